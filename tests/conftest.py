@@ -1,0 +1,71 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=50,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of real public data."""
+    folder = os.environ.get("TILETRIAL_TEST_DATA")
+    if not folder:
+        pytest.skip("set TILETRIAL_TEST_DATA to the folder of real test data")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Find an outside program: without it a test skips, except in CI, where it fails."""
+
+    def find(*names):
+        for name in names:
+            if path := shutil.which(name):
+                return path
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        return give_up(f"{names[0]} is not on PATH")
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def executable():
+    return str(Path(sys.executable).with_name("tiletrial"))
+
+
+@pytest.fixture(scope="session")
+def tiletrial(executable):
+    """Run the installed command and check its exit status."""
+
+    def run(*arguments, status=0, **options):
+        command = [executable, *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, **options)
+        assert done.returncode == status, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def chromium(program):
+    from playwright.sync_api import sync_playwright
+
+    path = program("chromium", "chromium-browser", "google-chrome")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path)
+        yield browser
+        browser.close()
