@@ -1,0 +1,144 @@
+"""Statistics that carry their own sampling error, so that means and differences do too."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import inf, isnan, nan, prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import special
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.intp]
+Flags = NDArray[np.bool_]
+
+ALPHA = 0.05
+# A standard error below this is the rounding noise of a true zero.
+_NOISE = 1e-12
+
+
+@dataclass(frozen=True)
+class Interval:
+    """An estimate with its 95% interval. What cannot be computed is NaN."""
+
+    estimate: float
+    se: float = nan
+    df: float = nan
+    low: float = nan
+    high: float = nan
+
+    @classmethod
+    def around(cls, estimate: float, variance: float, df: float) -> "Interval":
+        """Student's interval, or the normal one for infinite `df`; none without variance."""
+        se = max(variance, 0) ** 0.5
+        if isnan(se) or se < _NOISE:
+            return cls(float(estimate))
+        reach = special.stdtrit(df, 1 - ALPHA / 2) * se
+        return cls(*map(float, (estimate, se, df, estimate - reach, estimate + reach)))
+
+    @property
+    def p(self) -> float:
+        """The two-sided p value against zero."""
+        return float(2 * special.stdtr(self.df, -abs(self.estimate) / self.se))
+
+    def p_above(self, bound: float) -> float:
+        """The one-sided p value for a true value above `bound`."""
+        return float(special.stdtr(self.df, (bound - self.estimate) / self.se))
+
+    def bounded(self) -> "Interval":
+        """The same interval cut to [0, 1], for an AUC or a proportion."""
+        low, high = np.clip([self.low, self.high], 0, 1).tolist()
+        return replace(self, low=low, high=high)
+
+
+@dataclass(frozen=True)
+class Statistic:
+    """Values measured on one sample of cases, with the part each sampling unit played.
+
+    `deviations` has one more axis than `value`, over cases or clusters, scaled so that the
+    covariance of two values is the dot product of their deviations. It is NaN where leaving
+    a unit out leaves the value undefined. `df` is infinite for independent cases, and one less
+    than the number of clusters otherwise.
+
+    >>> paired_test = (delong_auc(truth, new) - delong_auc(truth, old)).interval().p
+    """
+
+    value: Floats
+    deviations: Floats
+    df: float = inf
+
+    def __getitem__(self, index: Any) -> "Statistic":
+        return Statistic(self.value[index], self.deviations[index], self.df)
+
+    def __sub__(self, other: "Statistic") -> "Statistic":
+        return Statistic(self.value - other.value, self.deviations - other.deviations, self.df)
+
+    @property
+    def variance(self) -> Floats:
+        return np.einsum("...g,...g->...", self.deviations, self.deviations)
+
+    def interval(self) -> Interval:
+        """The interval of a single value; call `.bounded()` on it for an AUC or a proportion."""
+        return Interval.around(float(self.value), float(self.variance), self.df)
+
+
+def mean_of(statistics: Sequence[Statistic]) -> Statistic:
+    """The equally weighted mean of statistics from the same cases."""
+    count = len(statistics)
+    value = sum((each.value for each in statistics[1:]), statistics[0].value)
+    deviations = sum((each.deviations for each in statistics[1:]), statistics[0].deviations)
+    return Statistic(value / count, deviations / count, statistics[0].df)
+
+
+@dataclass(frozen=True)
+class Units:
+    """What the jackknife leaves out at a time: single cases, or whole clusters of them."""
+
+    of_case: Integers
+    count: int
+
+    @classmethod
+    def of(cls, cases: int, clusters: ArrayLike | None = None) -> "Units":
+        """Units from one cluster name per case. Clusters of one case each are no clusters."""
+        if clusters is not None:
+            names, codes = np.unique(np.asarray(clusters), return_inverse=True)
+            if len(names) < cases:
+                return cls(codes, len(names))
+        return cls(np.arange(cases), cases)
+
+    @property
+    def clustered(self) -> bool:
+        return self.count < len(self.of_case)
+
+    def sums(self, values: NDArray[Any]) -> Floats:
+        """Add up the last axis, which runs over cases, within each unit."""
+        if not self.clustered:
+            return values.astype(float, copy=False)
+        rows = prod(values.shape[:-1])
+        slots = np.arange(rows)[:, None] * self.count + self.of_case
+        sums = np.bincount(slots.ravel(), values.ravel(), rows * self.count)
+        return sums.astype(float, copy=False).reshape(*values.shape[:-1], self.count)
+
+    def jackknife(self, value: Floats, left_out: Floats) -> Statistic:
+        """A statistic from its value and its values with each unit left out in turn."""
+        deviations = left_out.mean(axis=-1, keepdims=True) - left_out
+        deviations *= np.sqrt(1 - 1 / self.count)
+        return Statistic(value, deviations, self.count - 1 if self.clustered else inf)
+
+    def ratio(self, above: Floats, below: Floats) -> Statistic:
+        """The jackknife of sum(above) / sum(below), both already summed by unit."""
+        top, bottom = above.sum(axis=-1), below.sum(axis=-1)
+        left_out = divide(top[..., None] - above, bottom[..., None] - below)
+        return self.jackknife(divide(top, bottom), left_out)
+
+    def mean(self, values: Floats) -> Statistic:
+        """The jackknife of the mean over cases, of which NaN marks the absent ones."""
+        present = ~np.isnan(values)
+        return self.ratio(self.sums(np.where(present, values, 0)), self.sums(present))
+
+
+def divide(above: ArrayLike, below: ArrayLike) -> Floats:
+    """Division that quietly gives NaN for a zero denominator."""
+    below = np.asarray(below)
+    return np.asarray(above / np.where(np.abs(below) < _NOISE, nan, below))
