@@ -1,0 +1,118 @@
+"""The case table: one row for each image."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+
+from tiletrial_core.errors import InputError
+from tiletrial_core.folders import PathLike, folder_kind
+from tiletrial_core.sheets import NO_VALUE, Sheet, Table, one_spelling, read_sheet, write_csv
+
+CASES_FILE = "cases.csv"
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".heic", ".heif")
+
+_PATHS = ("image", "source")
+_GROUPS = ("label", "slide", "patient")
+_POSITIONS = ("x", "y", "extent")
+_KNOWN = ("case", *_PATHS, *_GROUPS, *_POSITIONS, "mpp")
+# A `Patient ID` column that was passed over would let one patient onto both sides of a split.
+ID_ALIASES = {
+    f"{name}{suffix}": name for name in ("case", "slide", "patient") for suffix in ("_id", "id")
+}
+
+
+def read_cases(source: Table) -> pd.DataFrame:
+    """Read a case table, a folder that holds `cases.csv`, or a folder of images or class folders.
+
+    `image` and `source` come back absolute. `label` is always there, empty for an unlabelled
+    case. `x`, `y`, `extent` and `mpp` are numbers, and all other columns are text.
+    """
+    if not isinstance(source, pd.DataFrame) and Path(source).is_dir():
+        folder = Path(source)
+        source = folder / CASES_FILE if (folder / CASES_FILE).exists() else _list_images(folder)
+    sheet = read_sheet(source, _KNOWN, ID_ALIASES)
+    sheet.require_values("case", "image")
+    _refuse_doubled_cases(sheet)
+
+    cases = sheet.rows.copy()
+    if "label" not in cases:
+        cases.insert(2, "label", "")
+    for column in cases.columns.intersection(list(_GROUPS)):
+        cases[column] = one_spelling(cases[column].mask(cases[column].isin(NO_VALUE), ""))
+    for column in cases.columns.intersection(list(_PATHS)):
+        cases[column] = _absolute(cases[column], sheet.folder)
+    for column in cases.columns.intersection(list(_POSITIONS)):
+        cases[column] = pd.array(sheet.numbers(column).round(), dtype="Int64")
+    if "mpp" in cases:
+        cases["mpp"] = sheet.numbers("mpp")
+    return cases.reset_index(drop=True)
+
+
+def write_cases(cases: pd.DataFrame, path: PathLike) -> None:
+    """Write a case table. Images under its folder get relative paths, so the folder can move."""
+    inside = Path(path).resolve().parent.as_posix().rstrip("/") + "/"
+    paths = {
+        column: cases[column].astype(str).str.removeprefix(inside)
+        for column in _PATHS
+        if column in cases
+    }
+    write_csv(cases.assign(**paths), path)
+
+
+def cluster_column(rows: pd.DataFrame) -> Literal["patient", "slide"] | None:
+    """The column whose cases are not independent of each other: patient, else slide."""
+    for column in ("patient", "slide"):
+        if column in rows and (rows[column].fillna("") != "").any():
+            return column
+    return None
+
+
+def _refuse_doubled_cases(sheet: Sheet) -> None:
+    names = sheet.rows["case"]
+    doubled = names.duplicated()
+    if doubled.any():
+        row = doubled.idxmax()
+        first = (names == names[row]).idxmax()
+        raise sheet.error(
+            row, f"case {names[row]!r} is already in row {first}. Give each case its own name."
+        )
+
+
+def _absolute(paths: pd.Series, folder: Path) -> pd.Series:
+    # Strings, not Paths: a cohort has a million rows. Backslashes come from Windows.
+    base = folder.as_posix().rstrip("/")
+    paths = paths.str.replace("\\", "/", regex=False)
+    return paths.mask((paths != "") & ~paths.str.match(r"/|[A-Za-z]:/"), base + "/" + paths)
+
+
+def _list_images(folder: Path) -> pd.DataFrame:
+    """One case for each image, named by its path and labelled by its top folder."""
+    if kind := folder_kind(folder):
+        raise InputError(
+            f"{folder} holds tiletrial output ({kind}) but no {CASES_FILE}. "
+            "Finish the command that writes it, or name a case table."
+        )
+    root = folder.resolve()
+    images: list[Path] = []
+    for parent, subfolders, files in os.walk(root, followlinks=True):
+        subfolders[:] = [name for name in subfolders if not name.startswith((".", "__MACOSX"))]
+        images += [
+            Path(parent, name).relative_to(root)
+            for name in files
+            if name.lower().endswith(IMAGE_SUFFIXES) and not name.startswith(".")
+        ]
+    if not images:
+        raise InputError(
+            f"{folder} holds no {CASES_FILE} and no images ({', '.join(IMAGE_SUFFIXES)}). "
+            "Check the path."
+        )
+    images.sort()
+    return pd.DataFrame(
+        {
+            "case": [image.as_posix() for image in images],
+            "image": [(root / image).as_posix() for image in images],
+            "label": [image.parts[0] if len(image.parts) > 1 else "" for image in images],
+        }
+    )

@@ -1,0 +1,59 @@
+"""Validated settings files: recipes, protocols and the like."""
+
+import difflib
+import tomllib
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import ErrorDetails
+
+from tiletrial_core.errors import InputError
+from tiletrial_core.files import MEGABYTE, read_text
+from tiletrial_core.folders import PathLike
+
+MAX_TOML_BYTES = 5 * MEGABYTE
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Settings(BaseModel):
+    """Unchangeable settings in which a misspelt key is an error, not a silent default."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+
+def read_toml(path: PathLike) -> dict[str, Any]:
+    """Parse a TOML file."""
+    try:
+        return tomllib.loads(read_text(path, MAX_TOML_BYTES))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Put text in straight quotes, "
+            "and write paths with forward slashes."
+        ) from error
+    except RecursionError as error:
+        raise InputError(f"{path} is nested too deeply to be a settings file.") from error
+
+
+def validated(model: type[Model], values: Mapping[str, Any], source: PathLike) -> Model:
+    """Build `model` from `values`, or raise one message that names each wrong key in `source`."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        problems = "; ".join(_describe(problem, model) for problem in error.errors()[:5])
+        raise InputError(f"{source}: {problems.rstrip('.')}.") from error
+
+
+def _describe(problem: ErrorDetails, model: type[BaseModel]) -> str:
+    key = ".".join(str(part) for part in problem["loc"])
+    if problem["type"] == "missing":
+        return f"'{key}' is missing; add it"
+    if problem["type"] == "extra_forbidden":
+        close = difflib.get_close_matches(key.lower(), model.model_fields, n=1)
+        fix = f"rename it to '{close[0]}'" if close else "check its spelling or remove it"
+        return f"'{key}' is not a setting; {fix}"
+    message = problem["msg"].removeprefix("Value error, ")
+    return f"'{key}': {message}" if key else message

@@ -1,0 +1,183 @@
+"""The one way that tables come in, and the one way that they go out as CSV."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from tiletrial_core.errors import InputError
+from tiletrial_core.folders import PathLike, replacing
+from tiletrial_core.grids import WORKBOOK_SUFFIXES, delimited_grid, workbook_grid
+from tiletrial_core.names import fold
+
+__all__ = ["Sheet", "Table", "fold", "one_spelling", "read_sheet", "write_csv"]
+
+Table = PathLike | pd.DataFrame
+
+# How R, pandas and spreadsheets write a missing value.
+NO_VALUE = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
+
+_NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+# A spreadsheet would run such a cell. An apostrophe before it makes it text.
+_FORMULA = r"'*[=+\-@\t\r]"
+
+
+@dataclass
+class Sheet:
+    """A table of trimmed text cells, indexed by the row number that its author sees."""
+
+    rows: pd.DataFrame
+    name: str
+    folder: Path
+    decimal_comma: bool = False
+
+    def error(self, row: object, problem: str) -> InputError:
+        """An error that names this table and one of its rows."""
+        return InputError(f"{self.name}, row {row}: {problem}")
+
+    def require(self, *columns: str) -> None:
+        """Refuse a table without these columns."""
+        missing = [column for column in columns if column not in self.rows]
+        if missing:
+            found = ", ".join(column[:40] for column in self.rows.columns[:20])
+            raise InputError(
+                f"{self.name} has no column {' or '.join(map(repr, missing))}; its header is: "
+                f"{found}. Add or rename the column."
+            )
+
+    def require_values(self, *columns: str) -> None:
+        """Refuse a table without these columns, or with an empty cell in one of them."""
+        self.require(*columns)
+        for column in columns:
+            empty = self.rows[column] == ""
+            if empty.any():
+                raise self.error(empty.idxmax(), f"{column!r} is empty. Fill it in.")
+
+    def numbers(self, column: str) -> NDArray[np.float64]:
+        """A column as finite numbers, with NaN for empty cells. Decimal commas are understood."""
+        typed = self.rows[column]
+        cells = self._with_decimal_points(typed.mask(typed.isin(NO_VALUE)), column)
+        try:
+            values = pa.array(cells).cast(pa.float64()).to_numpy(zero_copy_only=False)
+            wrong = cells.notna() & ~np.isfinite(values)
+        except pa.ArrowInvalid:
+            wrong = cells.notna() & ~cells.str.fullmatch(_NUMBER)
+        if wrong.any():
+            row = wrong.idxmax()
+            raise self.error(
+                row, f"{column!r} is {typed[row]!r}, which is not a number. Correct or empty it."
+            )
+        return np.array(values)
+
+    def _with_decimal_points(self, cells: pd.Series, column: str) -> pd.Series:
+        commas = cells.str.contains(",", regex=False)
+        if not commas.any():
+            return cells
+        could_be_thousands = cells[commas].str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").all()
+        has_points = cells.str.contains(".", regex=False).any()
+        if could_be_thousands and (has_points or not self.decimal_comma):
+            row = commas.idxmax()
+            raise self.error(
+                row,
+                f"{column!r} is {cells[row]!r}, and the comma could mark decimals or thousands. "
+                "Write numbers with a decimal point and no thousands separator.",
+            )
+        return cells.str.replace(",", ".", regex=False)
+
+
+def read_sheet(
+    source: Table, known: Collection[str] = (), aliases: Mapping[str, str] | None = None
+) -> Sheet:
+    """Read a CSV, TSV or workbook file, or take a DataFrame.
+
+    The header is the row with the most `known` names, so titles above it are passed over.
+    Those columns get their known spelling; `aliases` maps other names to known ones.
+    Blank rows, repeats of the header and unnamed columns are dropped.
+    """
+    aliases = aliases or {}
+    if isinstance(source, pd.DataFrame):
+        sheet = Sheet(_frame_as_text(source), "the table", Path.cwd())
+        header = [str(column) for column in source.columns]
+    else:
+        path, names = Path(source), {*known, *aliases}
+        if path.suffix.lower() in WORKBOOK_SUFFIXES:
+            grid, separator = workbook_grid(path, names), ""
+        else:
+            grid, separator = delimited_grid(path, names)
+        grid = grid.apply(_as_typed)
+        header = list(grid.iloc[0])
+        sheet = Sheet(grid, str(path), path.resolve().parent, decimal_comma=separator == ";")
+
+    rows = sheet.rows
+    rows = rows[(rows != "").any(axis="columns") & (rows != header).any(axis="columns")]
+    rows.columns = pd.Index(_column_names(header, known, aliases, sheet.name))
+    sheet.rows = rows.loc[:, rows.columns != ""]
+    if sheet.rows.empty:
+        raise InputError(f"{sheet.name} has no rows of values below a header. Check the file.")
+    return sheet
+
+
+def one_spelling(cells: pd.Series) -> pd.Series:
+    """Give names that differ only in case or spacing their most common spelling."""
+    counts = cells.value_counts()
+    spellings: dict[str, str] = {}
+    common = {name: spellings.setdefault(fold(str(name)), str(name)) for name in counts.index}
+    return cells if len(spellings) == len(counts) else cells.map(common).astype(str)
+
+
+def write_csv(frame: pd.DataFrame, path: PathLike) -> None:
+    """Write a table whole or not at all, with no cell that a spreadsheet would run."""
+    with replacing(path) as temporary:
+        temporary.write_bytes(csv_bytes(frame))
+
+
+def csv_bytes(frame: pd.DataFrame) -> bytes:
+    """A table as UTF-8 CSV, with no cell that a spreadsheet would run."""
+    safe = frame.copy(deep=False)
+    for column in frame.select_dtypes(exclude=["number", "bool"]):
+        safe[column] = _inert(frame[column].astype(str))
+    header = list(_inert(pd.Series(frame.columns, dtype=str)))
+    return safe.to_csv(index=False, header=header, lineterminator="\n").encode()
+
+
+def _inert(cells: pd.Series) -> pd.Series:
+    runnable = cells.str.match(_FORMULA) & ~cells.str.fullmatch(_NUMBER)
+    return cells.mask(runnable, "'" + cells) if runnable.any() else cells
+
+
+def _as_typed(cells: pd.Series) -> pd.Series:
+    """Trim cells and undo `_inert`."""
+    cells = cells.str.strip()
+    if not cells.str.startswith("'").any():
+        return cells
+    return cells.mask(cells.str.match("'" + _FORMULA), cells.str[1:])
+
+
+def _frame_as_text(frame: pd.DataFrame) -> pd.DataFrame:
+    columns = {}
+    for place, (_, cells) in enumerate(frame.items()):
+        if pd.api.types.is_numeric_dtype(cells):
+            # Arrow writes 7.0 as "7", which is what an identifier column with gaps means.
+            text = pd.Series(pa.array(cells, from_pandas=True).cast(pa.large_string()), dtype=str)
+        else:
+            text = cells.astype(str).str.strip()
+        columns[place] = text.fillna("").array
+    return pd.DataFrame(columns, index=pd.RangeIndex(1, len(frame) + 1))
+
+
+def _column_names(
+    header: list[str], known: Collection[str], aliases: Mapping[str, str], table: str
+) -> list[str]:
+    keys = [fold(name) for name in header]
+    names = []
+    for place, key in enumerate(keys):
+        if key and key in keys[:place]:
+            raise InputError(f"{table} has two columns named {header[place]!r}. Rename one.")
+        if key in aliases and aliases[key] not in keys:
+            key = keys[place] = aliases[key]
+        names.append(key if key in known else header[place].strip())
+    return names
