@@ -91,12 +91,14 @@ def workbook_sheets(path: Path) -> dict[str, list[list[str]]]:
                 )
         content.seek(0)
         book = CalamineWorkbook.from_filelike(content)
+        sheets = (
+            book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
+        )
         return {
-            name: [
-                [_cell_text(cell) for cell in row]
-                for row in book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            sheet.name: [
+                list(map(_cell_text, row)) for row in sheet.to_python(skip_empty_area=False)
             ]
-            for name in book.sheet_names
+            for sheet in sheets
         }
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from tiletrial_core.names import fold
 
 __all__ = ["Sheet", "Table", "fold", "one_spelling", "read_sheet", "write_csv"]
 
-Table = PathLike | pd.DataFrame
+Table: TypeAlias = PathLike | pd.DataFrame
 
 # How R, pandas and spreadsheets write a missing value.
 NO_VALUE = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
@@ -60,7 +61,8 @@ class Sheet:
     def numbers(self, column: str) -> NDArray[np.float64]:
         """A column as finite numbers, with NaN for empty cells. Decimal commas are understood."""
         typed = self.rows[column]
-        cells = self._with_decimal_points(typed.mask(typed.isin(NO_VALUE)), column)
+        cells = typed.mask(typed.isin(NO_VALUE)).str.replace("−", "-", regex=False)
+        cells = self._with_decimal_points(cells, column)
         try:
             values = pa.array(cells).cast(pa.float64()).to_numpy(zero_copy_only=False)
             wrong = cells.notna() & ~np.isfinite(values)
