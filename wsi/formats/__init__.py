@@ -1,0 +1,70 @@
+"""Choose a slide's reader by the file's content."""
+
+from pathlib import Path
+from typing import Literal
+
+from openslide import OpenSlide, OpenSlideError
+
+from tiletrial_core.errors import InputError
+from tiletrial_core.folders import PathLike
+from wsi.formats import image, scanner, tiff
+from wsi.slide import Slide
+
+Container = Literal["tiff", "dicom", "image"]
+
+# Other TIFF dialects overlap or offset their tiles, which only OpenSlide can undo.
+_PLAIN_LAYOUTS = (None, "aperio", "generic-tiff", "dicom")
+
+
+def open_slide(path: PathLike) -> Slide:
+    """Open a slide in any format that OpenSlide reads, a TIFF, a DICOM series or a plain image."""
+    file = Path(path)
+    if file.is_dir():
+        from wsi.discovery import only_slide
+
+        file = only_slide(file)
+    try:
+        return _open(file)
+    except InputError:
+        raise
+    except Exception as error:  # parsers raise whatever a damaged header leads them into
+        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        raise InputError(
+            f"{file} cannot be opened as a slide: {cause}. Check the path, or copy or export the "
+            "file again."
+        ) from error
+
+
+def container(path: Path) -> Container | None:
+    """What the first bytes of a file say that it is."""
+    with path.open("rb") as file:
+        head = file.read(132)
+    if head[128:] == b"DICM":
+        return "dicom"
+    if head.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")):
+        return "tiff"
+    if head.startswith((b"\x89PNG", b"\xff\xd8\xff", b"BM", b"\0\0\0\x0cjP")):
+        return "image"
+    return "image" if head[8:12] == b"WEBP" else None
+
+
+def _open(path: Path) -> Slide:
+    kind, vendor = container(path), OpenSlide.detect_format(path)
+    # OpenSlide opens some OME-TIFFs, but sees neither their pyramid nor their scale.
+    if vendor and not (vendor == "generic-tiff" and tiff.hides_pyramid(path)):
+        try:
+            slide = scanner.open_with_openslide(path)
+        except OpenSlideError:
+            if vendor not in _PLAIN_LAYOUTS:
+                raise
+        else:
+            return tiff.with_direct_levels(slide) if vendor in ("aperio", "generic-tiff") else slide
+    if kind == "tiff":
+        return tiff.open_tiff(path)
+    if kind == "dicom":
+        from wsi.formats.dicom import open_dicom
+
+        return open_dicom(path)
+    if kind == "image" and not vendor:
+        return image.open_image(path)
+    raise ValueError("its content is in no slide or image format")

@@ -1,0 +1,93 @@
+"""DICOM slides: which files make one series, and a reader for encodings that OpenSlide refuses."""
+
+import math
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import imagecodecs
+import pydicom
+from pydicom import uid
+from pydicom.encaps import parse_basic_offsets, parse_fragments
+
+from wsi.formats.stored import SharedFile, jpeg_decoder, stored_level
+from wsi.pixels import Pixels, to_rgb
+from wsi.slide import Level, Slide
+
+_ELEMENT_HEADER_BYTES, _ITEM_HEADER_BYTES = 12, 8
+
+
+def series_of(path: Path) -> tuple[str, int]:
+    """A file's series, and its width if it is a level of tissue, or 0 for a label or thumbnail."""
+    with warnings.catch_warnings(action="ignore"):
+        wanted = ["SeriesInstanceUID", "ImageType", "TotalPixelMatrixColumns"]
+        header = pydicom.dcmread(path, stop_before_pixels=True, specific_tags=wanted)
+        is_level = "VOLUME" in header.get("ImageType", ())
+        width = header.get("TotalPixelMatrixColumns", 0) if is_level else 0
+        return str(header.get("SeriesInstanceUID", path)), width
+
+
+def levels_in_series(path: Path) -> list[Path]:
+    """The files beside this one that are levels of its series, largest first."""
+    series, _ = series_of(path)
+    by_width: dict[int, Path] = {}
+    for sibling in sorted(path.parent.iterdir()):
+        with suppress(Exception):  # not DICOM, or reported when it is opened itself
+            its_series, width = series_of(sibling)
+            if its_series == series and width:
+                by_width.setdefault(width, sibling)
+    return [by_width[width] for width in sorted(by_width, reverse=True)]
+
+
+def open_dicom(path: Path) -> Slide:
+    """Open the series that this file belongs to."""
+    files = levels_in_series(path)
+    if not files:
+        raise ValueError("its DICOM series has no whole-slide image of tissue")
+    slide = Slide(path, "dicom", [])
+    with warnings.catch_warnings(action="ignore"):
+        slide.levels = [_level(slide, file) for file in files]
+        header = pydicom.dcmread(files[0], stop_before_pixels=True)
+        with suppress(AttributeError, IndexError):
+            measures = header.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0]
+            down, across = (1000 * float(millimetres) for millimetres in measures.PixelSpacing)
+            slide.stated_mpp, slide.mpp_source = (across, down), "DICOM pixel spacing"
+        with suppress(AttributeError, IndexError):
+            slide.icc_profile = header.OpticalPathSequence[0].ICCProfile
+    return slide
+
+
+def _level(slide: Slide, path: Path) -> Level:
+    with path.open("rb") as stream:
+        header = pydicom.dcmread(stream, stop_before_pixels=True)
+        decode_frame = _frame_decoder(header)
+        stream.seek(_ELEMENT_HEADER_BYTES, 1)
+        parse_basic_offsets(stream)
+        count, offsets = parse_fragments(stream)
+    size = header.TotalPixelMatrixColumns, header.TotalPixelMatrixRows
+    grid = math.ceil(size[0] / header.Columns) * math.ceil(size[1] / header.Rows)
+    in_order = header.get("DimensionOrganizationType") == "TILED_FULL"
+    if not in_order or count != int(header.NumberOfFrames) or count < grid:
+        raise ValueError("OpenSlide refuses it, and its DICOM frames are not one complete grid")
+    file = SharedFile(path)
+    slide.resources.callback(file.close)
+
+    def decode(index: int) -> Pixels:
+        length = int.from_bytes(file.read(offsets[index] + 4, 4), "little")
+        return to_rgb(decode_frame(file.read(offsets[index] + _ITEM_HEADER_BYTES, length)))
+
+    return stored_level(path, size, (header.Columns, header.Rows), decode)
+
+
+def _frame_decoder(header: pydicom.Dataset) -> Callable[[bytes], Any]:
+    syntax = header.file_meta.TransferSyntaxUID
+    colours = header.PhotometricInterpretation
+    if syntax == uid.JPEGBaseline8Bit:
+        return jpeg_decoder(None, rgb=colours == "RGB")
+    if syntax in uid.JPEG2000TransferSyntaxes and not colours.startswith("YBR_FULL"):
+        return imagecodecs.jpeg2k_decode
+    if syntax in uid.JPEGLSTransferSyntaxes and colours == "RGB":
+        return imagecodecs.jpegls_decode
+    raise ValueError(f"its DICOM encoding ({syntax.name}, {colours}) is not supported")

@@ -1,0 +1,98 @@
+"""The direct path: cut regions out of stored tiles, decoding each of them once."""
+
+import math
+import threading
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import simplejpeg
+
+from wsi.pixels import Pixels
+from wsi.slide import MOST_PIXELS_AT_ONCE, Level, UnreadableError
+
+# Tiles are cut in rows of about 4,000 pixels, and each row shares stored tiles with the next.
+_CACHED_WIDTH, _CACHED_HEIGHT = 8192, 768
+_MOST_CACHED_PIXELS = 40_000_000
+# Adobe's marker, whose last byte tells the decoder that the samples are RGB and not YCbCr.
+_RGB_MARKER = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
+
+
+class SharedFile:
+    """A file that several threads can read pieces of."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = path.open("rb", buffering=0)
+        self._size = path.stat().st_size
+        self._lock = threading.Lock()
+        self.close = self._file.close
+
+    def read(self, offset: int, length: int) -> bytes:
+        """Exactly these bytes."""
+        if offset + length > self._size:
+            raise EOFError("the file is cut short")
+        with self._lock:
+            self._file.seek(offset)
+            return self._file.read(length)
+
+
+def jpeg_decoder(tables: bytes | None, rgb: bool) -> Callable[[bytes], Pixels]:
+    """Decode JPEG tiles that may share their tables, refusing any that are corrupt.
+
+    Most decoders fill the rest of a corrupt tile with grey and say nothing. simplejpeg raises.
+    """
+    header = (tables[:-2] if tables else b"\xff\xd8") + (_RGB_MARKER if rgb else b"")
+    return lambda data: simplejpeg.decode_jpeg(header + data[2:], strict=True)
+
+
+def stored_level(
+    path: Path,
+    size: tuple[int, int],
+    stored_size: tuple[int, int],
+    decode: Callable[[int], Pixels],
+) -> Level:
+    """A level made of a grid of stored tiles, which `decode` is given by number, row by row."""
+    stored_width, stored_height = stored_size
+    if stored_width * stored_height > MOST_PIXELS_AT_ONCE:
+        raise ValueError(
+            f"it stores {stored_width:,} × {stored_height:,} pixels in one piece, over the limit "
+            f"of {MOST_PIXELS_AT_ONCE:,}, and must be saved as a tiled TIFF"
+        )
+    columns = math.ceil(size[0] / stored_width)
+    wanted = math.ceil(_CACHED_WIDTH / stored_width) * math.ceil(_CACHED_HEIGHT / stored_height)
+    affordable = _MOST_CACHED_PIXELS // (stored_width * stored_height)
+
+    @lru_cache(maxsize=max(1, min(wanted, affordable)))
+    def stored(column: int, row: int) -> Pixels:
+        try:
+            pixels = decode(row * columns + column)
+            width = min(stored_width, size[0] - column * stored_width)
+            height = min(stored_height, size[1] - row * stored_height)
+            if not (width <= pixels.shape[1] <= stored_width and height <= pixels.shape[0]):
+                raise ValueError("a stored tile has the wrong size")
+        except MemoryError:
+            raise
+        except Exception as error:  # every codec has errors of its own
+            raise UnreadableError(f"{path}: damaged image data ({error})") from error
+        return pixels
+
+    def read(left: int, top: int, width: int, height: int) -> Pixels:
+        pixels = np.empty((height, width, 3), np.uint8)
+        pieces_across = _pieces(left, width, stored_width)
+        for row, rows_here, rows_there in _pieces(top, height, stored_height):
+            for column, columns_here, columns_there in pieces_across:
+                pixels[rows_here, columns_here] = stored(column, row)[rows_there, columns_there]
+        return pixels
+
+    return Level(*size, read, stored_size)
+
+
+def _pieces(start: int, length: int, side: int) -> list[tuple[int, slice, slice]]:
+    """Along one axis: each stored tile that is met, its part of the region, and that part of it."""
+    pieces = []
+    for index in range(start // side, (start + length - 1) // side + 1):
+        corner = index * side
+        low, high = max(start, corner), min(start + length, corner + side)
+        pieces.append((index, slice(low - start, high - start), slice(low - corner, high - corner)))
+    return pieces

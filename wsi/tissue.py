@@ -1,0 +1,148 @@
+"""Tell tissue from glass and ink on an overview.
+
+Tissue is known by its colour and not by its darkness, so no threshold depends on how much of the
+slide it covers, and what is grey (coverslip edges, shadows, dust) never counts.
+"""
+
+import math
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from tiletrial_core.errors import InputError
+from wsi.formats import open_slide
+from wsi.pixels import Pixels, average_down
+from wsi.slide import Overview, Slide
+
+# Strength of stain, in 8-bit levels beyond the tint of the glass.
+_CLEAR_STAIN, _FAINT_STAIN = 9, 3
+_FAT_CELL_SQUARE_MICRONS = 12_000
+# It sizes the gaps to fill on a slide of unknown scale, and is never reported as the scale.
+_TYPICAL_MPP = 0.5
+_LEAST_PIXELS, _MOST_PIXELS = 400_000, 12_000_000
+_SAMPLES_ALONG_A_TILE = 8
+
+
+class Masks(NamedTuple):
+    """Arrays of 0 and 1, each the size of the overview."""
+
+    tissue: np.ndarray
+    ink: np.ndarray
+
+
+def detection_overview(slide: Slide, extent: int) -> Overview:
+    """An overview fine enough for tiles of this extent, and small enough for any slide."""
+    area = slide.bounds.width * slide.bounds.height
+    wanted = min(extent / _SAMPLES_ALONG_A_TILE, math.sqrt(area / _LEAST_PIXELS))
+    affordable = 2 ** math.ceil(math.log2(math.sqrt(area / _MOST_PIXELS)))
+    return slide.shrunk(max(1, wanted, affordable))
+
+
+def is_brightfield(pixels: Pixels) -> bool:
+    """False for an image that is mostly black with nothing pale in it, as fluorescence is."""
+    darkest_channel = _sample(pixels).min(axis=2)
+    return bool(np.median(darkest_channel) > 12 or (darkest_channel > 120).mean() > 0.01)
+
+
+def detect(overview: Overview, mpp: float | None) -> Masks:
+    """Find stained tissue, with the fat that it encloses, and marker ink."""
+    red, green, blue = cv2.split(_on_neutral_glass(overview.pixels))
+    brightest = cv2.max(cv2.max(red, green), blue)
+    chroma = cv2.subtract(brightest, cv2.min(cv2.min(red, green), blue))
+    ink = _ink(red, green, blue, brightest, chroma)
+
+    # Both haematoxylin and eosin absorb green most. Other stains count at a third of their chroma.
+    stain = cv2.max(cv2.subtract(cv2.addWeighted(red, 0.5, blue, 0.5, 0), green), chroma // 3)
+    # A tint on something nearly black is sensor noise.
+    stain[(ink > 0) | (chroma < 14) & (brightest < 140)] = 0
+    faint = _morph(stain >= _FAINT_STAIN, cv2.MORPH_CLOSE, 3)
+    clear = _morph(stain >= _CLEAR_STAIN, cv2.MORPH_ERODE, 2)
+    tissue = _parts_that_touch(faint, clear)
+
+    microns = overview.downsample * (mpp or _TYPICAL_MPP)
+    _fill_holes(tissue, _FAT_CELL_SQUARE_MICRONS / microns**2)
+    tissue[ink > 0] = 0
+    return Masks(tissue, ink)
+
+
+def read_mask(path: Path, slide: Slide, overview: Overview) -> Masks:
+    """A user's mask: an image of the whole slide at any size, black where there is no tissue."""
+    with open_slide(path) as mask:
+        width, height = mask.dimensions
+        scale_x, scale_y = width / slide.dimensions[0], height / slide.dimensions[1]
+        if not math.isclose(scale_x, scale_y, rel_tol=0.02 + 1 / min(width, height)):
+            raise InputError(
+                f"{path} is {width} × {height} pixels, which is not the shape of {slide.path} "
+                f"({slide.dimensions[0]} × {slide.dimensions[1]}). Export a mask of the whole slide."
+            )
+        level = mask.level_for(overview.downsample * scale_x)
+        pixels = mask.read_level(level, 0, 0, level.width, level.height)
+    # Masks hold 0 and 1 as often as 0 and 255, and JPEG leaves faint ripples in the latter.
+    cut = 127 if mask.format == "jpeg" else 0
+    marked = 255 - cv2.inRange(pixels, (0, 0, 0), (cut, cut, cut))
+    whole_x, whole_y = (math.ceil(side / overview.downsample) for side in slide.dimensions)
+    left, top = (int(side / overview.downsample) for side in slide.bounds[:2])
+    rows, columns = overview.unread.shape
+    tissue = (average_down(marked, (whole_x, whole_y)) > 127)[top:, left:][:rows, :columns]
+    return Masks(tissue.astype(np.uint8), np.zeros(tissue.shape, np.uint8))
+
+
+def _sample(pixels: Pixels) -> Pixels:
+    step = max(1, int(math.sqrt(pixels.size / 3 / 20_000)))
+    return np.ascontiguousarray(pixels[::step, ::step])
+
+
+def _on_neutral_glass(pixels: Pixels) -> np.ndarray:
+    """Remove the tint of the glass, which is whatever is pale, even and nearly grey."""
+    sample = _sample(pixels)
+    unevenness = cv2.morphologyEx(sample[..., 1], cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    red, green, blue = sample.astype(np.int16).transpose(2, 0, 1)
+    darkest, brightest = sample.min(axis=2), sample.max(axis=2)
+    glass = (unevenness <= 4) & (darkest > 120) & (brightest - darkest <= 36)
+    # Pure white is a scanner's filling for what it skipped, and a clear pink is pale tissue.
+    glass &= (darkest < 253) & (red + blue - 2 * green < 2 * _CLEAR_STAIN)
+    if glass.mean() < 0.005:
+        return pixels
+    colour = np.median(sample[glass], axis=0)
+    balanced = cv2.transform(pixels, np.diag(colour.max() / colour))
+    filling = cv2.inRange(pixels, (253, 253, 253), (255, 255, 255))
+    return cv2.copyTo(pixels, filling, balanced)
+
+
+def _ink(
+    red: np.ndarray, green: np.ndarray, blue: np.ndarray, brightest: np.ndarray, chroma: np.ndarray
+) -> np.ndarray:
+    """Broad strokes in a marker's colours, with their blurred edges."""
+    red_absorbed = cv2.subtract(green, red)
+    blueness = cv2.subtract(blue, green)
+    strokes = red_absorbed > 28
+    strokes |= (red_absorbed > 10) & (blueness < 4)
+    strokes |= (red_absorbed > 0) & ((blueness > 70) | (brightest < 110))
+    strokes |= (brightest < 64) & (chroma < 24)
+    strokes |= (cv2.subtract(red, blue) > 150) & (blueness < 25)
+    if not strokes.any():
+        return strokes.view(np.uint8)
+    # Single nuclei, red cells and pigment take these colours too, but never broadly.
+    strokes = _morph(_morph(strokes, cv2.MORPH_OPEN, 3), cv2.MORPH_CLOSE, 9)
+    fringe = _morph(strokes, cv2.MORPH_DILATE, 11) & (red_absorbed > 0)
+    return _morph(strokes, cv2.MORPH_DILATE, 3) | fringe
+
+
+def _morph(mask: np.ndarray, operation: int, side: int) -> np.ndarray:
+    return cv2.morphologyEx(mask.view(np.uint8), operation, np.ones((side, side), np.uint8))
+
+
+def _parts_that_touch(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    count, parts = cv2.connectedComponents(mask)
+    touched = np.zeros(count, np.uint8)
+    touched[parts[seeds > 0]] = 1
+    touched[0] = 0
+    return touched[parts]
+
+
+def _fill_holes(mask: np.ndarray, largest_area: float) -> None:
+    _, holes, statistics, _ = cv2.connectedComponentsWithStats(1 - mask, connectivity=4)
+    small = statistics[:, cv2.CC_STAT_AREA] <= min(largest_area, mask.size / 50)
+    mask |= small[holes]
