@@ -1,0 +1,72 @@
+"""One split from start to end: fit, calibrate on validation cases, then score the test cases."""
+
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from scipy import special
+
+from classifiers.calibration import fit_calibration
+from classifiers.heads import Head
+from classifiers.learners.learner import Fit, Learner
+from classifiers.splits import Split
+from tiletrial_core.folders import replacing
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The calibrated float32 probabilities of one fit, and the curve that chose it."""
+
+    validation_rows: np.ndarray
+    validation: np.ndarray
+    test_rows: np.ndarray
+    test: np.ndarray
+    curve: list[dict[str, float]]
+
+    def parts(self, split: Split) -> dict[str, np.ndarray]:
+        """The split's cases by the part that they played."""
+        if len(self.validation_rows) > len(split.validation):
+            return {"train+validation": split.development, "test": split.test}
+        return {"train": split.train, "validation": split.validation, "test": split.test}
+
+    def save(self, path: Path) -> None:
+        with replacing(path) as temporary:
+            np.savez(
+                temporary, allow_pickle=False, **vars(self) | {"curve": json.dumps(self.curve)}
+            )
+
+    @classmethod
+    def load(cls, path: Path) -> "Outcome":
+        with np.load(path, allow_pickle=False) as file:
+            return cls(**dict(file) | {"curve": json.loads(file["curve"].item())})
+
+
+def evaluate(learner: Learner, split: Split) -> tuple[Fit, Outcome]:
+    """The calibrated fit of a split, and its scores."""
+    fit, dataset = learner.fit(split), learner.dataset
+
+    def logits(rows: np.ndarray, head: Head) -> np.ndarray:
+        blocks = learner.features(fit.encoder, rows) if len(rows) else ()
+        return np.concatenate([np.empty((0, len(dataset.classes))), *map(head.logits, blocks)])
+
+    rows = np.concatenate([part for part, _ in fit.held_out])
+    raw = np.concatenate([logits(part, head) for part, head in fit.held_out])
+    slope, offsets = fit_calibration(
+        raw,
+        dataset.labels[rows],
+        np.bincount(dataset.labels[split.development]),
+        learner.class_weights(split),
+    )
+    held_out = [(part, head.rescaled(slope, offsets)) for part, head in fit.held_out]
+    fit = replace(fit, head=fit.head.rescaled(slope, offsets), held_out=held_out)
+    validation = special.softmax(slope * raw + offsets, axis=1)
+    test = special.softmax(logits(split.test, fit.head), axis=1)
+    return fit, Outcome(rows, validation, split.test, test, fit.curve)
+
+
+def pooled_tests(outcomes: list[Outcome]) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that any fold tested, in order, and their probabilities."""
+    rows = np.concatenate([outcome.test_rows for outcome in outcomes])
+    order = rows.argsort()
+    return rows[order], np.concatenate([outcome.test for outcome in outcomes])[order]

@@ -1,0 +1,161 @@
+"""A frozen encoder's features, cached on disk, and kernel ridge regression on them.
+
+The kernel is approximated with a fixed number of landmarks (Nyström's method), and the normal
+equations are summed block by block, so memory does not depend on the number of images.
+"""
+
+import hashlib
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+from scipy import linalg
+
+from classifiers.calibration import fit_calibration, log_loss
+from classifiers.heads import Head, Similarity
+from classifiers.learners.learner import ROWS_AT_ONCE, Fit, Learner
+from classifiers.networks.architectures import Encoder
+from classifiers.networks.encoders import weights_digest
+from classifiers.networks.engines import Engine
+from classifiers.splits import Split, divide
+from tiletrial_core.progress import progress
+
+_INNER_FOLDS = 5
+_JITTER = 1e-4
+_TRIAL_IMAGES = 16
+
+
+@dataclass(frozen=True)
+class _Sums:
+    """The two sides of the normal equations, over some cases."""
+
+    gram: np.ndarray
+    moments: np.ndarray
+
+
+class FrozenLearner(Learner):
+    """Fitting is cheap, so validation rotates through all development cases, group by group."""
+
+    def fit(self, split: Split) -> Fit:
+        rows, labels = split.development, self.dataset.labels
+        random = np.random.default_rng(self.seed)
+        weights = self.class_weights(split)
+        similarity = self._similarity(rows, random)
+        overlap = np.exp(similarity.gamma * (similarity.landmarks @ similarity.landmarks.T - 1))
+        root = linalg.cholesky(overlap + _JITTER * np.eye(len(overlap)), lower=True)
+        whitening = linalg.lapack.dtrtri(root, lower=True)[0].T.astype(np.float32)
+
+        shares = [1 / _INNER_FOLDS] * _INNER_FOLDS
+        parts = [part for part in divide(self.dataset, rows, shares, random) if len(part)]
+        sums = [self._sums(part, similarity, whitening, weights) for part in parts]
+        gram = np.sum([each.gram for each in sums], axis=0)
+        moments = np.sum([each.moments for each in sums], axis=0)
+
+        def solved(gram: np.ndarray, moments: np.ndarray, ridge: float) -> Head:
+            factor = linalg.cho_factor(gram + ridge * np.eye(len(gram)), overwrite_a=True)
+            coefficients = whitening @ linalg.cho_solve(factor, moments)
+            return Head(coefficients, np.zeros(len(weights)), similarity)
+
+        ridges = self.recipe.kernel.ridges
+        heads = [
+            [solved(gram - each.gram, moments - each.moments, ridge) for ridge in ridges]
+            for each in sums
+        ]
+        scores = np.concatenate(
+            [
+                similarity(block) @ np.hstack([head.coefficients for head in candidates])
+                for part, candidates in zip(parts, heads, strict=True)
+                for block in self.features(self.encoder, part)
+            ]
+        )
+        truth = labels[np.concatenate(parts)]
+        losses = []
+        for logits in np.hsplit(scores, len(ridges)):
+            slope, offsets = fit_calibration(logits, truth, np.bincount(truth), weights)
+            losses.append(log_loss(slope * logits + offsets, truth))
+        best = int(np.argmin(losses))
+        return Fit(
+            self.encoder,
+            solved(gram, moments, ridges[best]),
+            [(part, candidates[best]) for part, candidates in zip(parts, heads, strict=True)],
+            [
+                {"ridge": ridge, "validation loss": loss}
+                for ridge, loss in zip(ridges, losses, strict=True)
+            ],
+        )
+
+    def features(self, encoder: Encoder, rows: np.ndarray) -> Iterator[np.ndarray]:
+        path, width = self._cache
+        with path.open("rb", buffering=0) as file:
+            for start in range(0, len(rows), ROWS_AT_ONCE):
+                wanted = rows[start : start + ROWS_AT_ONCE]
+                block = np.empty((len(wanted), width), np.float32)
+                for vector, row in zip(block, wanted, strict=True):
+                    file.seek(row * vector.nbytes)
+                    file.readinto(vector)
+                yield block
+
+    def seconds(self, split: Split) -> tuple[float, float]:
+        engine = Engine(self.encoder, self.recipe.network.views)
+        sample, count = split.train[:_TRIAL_IMAGES], len(split.development)
+        start = time.perf_counter()
+        features = np.array(list(engine.features(self.images(sample))))
+        encoding = (time.perf_counter() - start) / len(sample) * len(self.dataset.labels)
+        # A fit is mostly matrix products: three with the landmarks, and two among them.
+        landmarks, width = min(count, self.recipe.kernel.landmarks), features.shape[1]
+        square = np.ones((1024, 1024), np.float32)
+        start = time.perf_counter()
+        square @ square.copy()
+        per_product = (time.perf_counter() - start) / 1024**3
+        return encoding, per_product * landmarks * (
+            count * (3 * width + 2 * landmarks) + 30 * landmarks**2
+        )
+
+    @cached_property
+    def _cache(self) -> tuple[Path, int]:
+        """The file of every case's features, row after row, and their number in a row."""
+        views, count = self.recipe.network.views, len(self.dataset.labels)
+        key = f"{self.dataset.digest()} {weights_digest(self.encoder)} {views}"
+        # Beside `work`, where the other seeds of a comparison find it too.
+        path = self.work.with_name(f"features-{hashlib.sha256(key.encode()).hexdigest()[:16]}")
+        engine = Engine(self.encoder, views)
+        first = next(engine.features(self.images(np.arange(1))))
+        with FileLock(path.with_suffix(".lock")), path.open("ab") as file:
+            done = file.tell() // first.nbytes
+            file.truncate(done * first.nbytes)
+            with progress("Encoding images", count - done) as advance:
+                for vector in engine.features(self.images(np.arange(done, count))):
+                    file.write(vector)
+                    advance(1)
+        return path, len(first)
+
+    def _similarity(self, rows: np.ndarray, random: np.random.Generator) -> Similarity:
+        # Rare classes get more than their share of landmarks.
+        chances = self.dataset.class_weights(rows, balanced=True)[self.dataset.labels[rows]]
+        count = min(len(rows), self.recipe.kernel.landmarks)
+        chosen = np.sort(random.choice(rows, count, replace=False, p=chances / chances.sum()))
+        sample = np.concatenate(list(self.features(self.encoder, chosen)))
+        deviation = sample.std(axis=0)
+        # A channel that hardly varies in training must not swamp the rest when it does.
+        deviation += 0.01 * np.median(deviation) + 1e-6
+        gamma = np.array([self.recipe.kernel.gamma], np.float32)
+        similarity = Similarity(sample.mean(axis=0), deviation, sample, gamma)
+        sample[:] = similarity.directions(sample)[0]
+        return similarity
+
+    def _sums(
+        self, rows: np.ndarray, similarity: Similarity, whitening: np.ndarray, weights: np.ndarray
+    ) -> _Sums:
+        size, classes = len(whitening), len(weights)
+        gram, moments = np.zeros((size, size)), np.zeros((size, classes))
+        for number, block in enumerate(self.features(self.encoder, rows)):
+            labels = self.dataset.labels[rows[number * ROWS_AT_ONCE :][: len(block)]]
+            roots = np.sqrt(weights[labels, None])
+            inputs = (similarity(block) @ whitening) * roots
+            gram += inputs.T @ inputs
+            moments += inputs.T @ (roots * (np.eye(classes)[labels] - 1 / classes))
+        return _Sums(gram, moments)

@@ -1,0 +1,36 @@
+"""The figures by which models are reported and compared."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tiletrial_core.decisions import decide, decision_metrics
+from tiletrial_core.roc import class_aucs
+from tiletrial_core.uncertainty import Statistic, Units
+
+# What we call each headline figure, and its key in `all_metrics`.
+HEADLINE = {
+    "accuracy": "accuracy",
+    "precision": "macro_precision",
+    "recall": "macro_sensitivity",
+    "specificity": "macro_specificity",
+    "f1": "macro_f1",
+    "auc": "macro_auc",
+}
+TITLES = {name: name.upper() if name in ("f1", "auc") else name.capitalize() for name in HEADLINE}
+
+
+def all_metrics(
+    labels: np.ndarray, probabilities: np.ndarray, classes: Sequence[str], groups: np.ndarray
+) -> dict[str, Statistic]:
+    """Every AUC and decision metric, with the error from leaving out one group at a time."""
+    units = Units.of(len(labels), groups)
+    return {
+        **dict(class_aucs(labels, probabilities, classes, units)),
+        **dict(decision_metrics(labels, decide(probabilities), classes, units)),
+    }
+
+
+def macro_auc(labels: np.ndarray, probabilities: np.ndarray) -> float:
+    classes = [str(label) for label in range(probabilities.shape[1])]
+    return float(next(class_aucs(labels, probabilities, classes))[1].value)

@@ -1,0 +1,156 @@
+"""The model folder: a card in JSON and tensors in safetensors. Neither can hold code."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import safetensors.numpy
+
+from classifiers.heads import Head
+from classifiers.networks.architectures import Encoder, Layout
+from classifiers.networks.engines import Precision, precisions_here
+from tiletrial_core.errors import InputError
+from tiletrial_core.files import MEGABYTE, read_bytes
+from tiletrial_core.folders import PathLike, open_folder, replacing
+from tiletrial_core.names import fold
+from tiletrial_core.settings import Settings, validated
+
+KIND, VERSION = "model", 1
+CARD_FILE, WEIGHTS_FILE = "model.json", "weights.safetensors"
+
+_MAX_CARD_BYTES, _MAX_WEIGHTS_BYTES = 500 * MEGABYTE, 8000 * MEGABYTE
+_HEAD = "head/"
+
+
+class Scale(Settings):
+    """The training tiles: their usual side in pixels, and their microns per pixel if known."""
+
+    tile_size: int
+    mpp: float | None
+
+
+class PrecisionTrial(Settings):
+    """One precision's speed, and its agreement with float32 on validation cases."""
+
+    precision: Precision
+    cases: int
+    images_per_second: float
+    auc_change: float
+    same_top_class: float
+    close_probabilities: float
+    passed: bool
+
+
+class Acquaintance(Settings):
+    """Who and what a model met in training, validation or calibration."""
+
+    patients: tuple[str, ...]
+    slides: tuple[str, ...]
+    image_hashes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, cases: pd.DataFrame, hashes: np.ndarray) -> "Acquaintance":
+        def distinct(values: Iterable[str]) -> tuple[str, ...]:
+            return tuple(sorted(set(values) - {""}))
+
+        return cls(
+            patients=distinct(cases.get("patient", ())),
+            slides=distinct(cases.get("slide", ())),
+            image_hashes=distinct(hashes.astype(str).tolist()),
+        )
+
+    def seen(self, cases: pd.DataFrame, hashes: np.ndarray | None = None) -> np.ndarray:
+        """For each case, whether its patient, its slide or its very file is among these."""
+        seen = np.zeros(len(cases), bool)
+        if hashes is not None:
+            seen |= pd.Index(hashes.astype(str)).isin(self.image_hashes)
+        for column, names in (("patient", self.patients), ("slide", self.slides)):
+            if column in cases:
+                met = set(map(fold, names))
+                seen |= cases[column].isin([x for x in cases[column].unique() if fold(x) in met])
+        return np.asarray(seen)
+
+
+class Card(Settings):
+    """All that is known about a model, apart from its tensors."""
+
+    name: str
+    classes: tuple[str, ...]
+    preprocessing: Layout
+    views: Literal[1, 2, 4, 8]
+    scale: Scale
+    precision: Precision
+    precision_trials: tuple[PrecisionTrial, ...]
+    recipe: dict[str, Any]
+    seed: int
+    hashes: dict[str, str]
+    versions: dict[str, str]
+    trained_on: Acquaintance
+
+    def fastest_precision(self) -> Precision:
+        """The fastest precision that passed validation and that this machine computes in."""
+        available = precisions_here()
+        usable = [t for t in self.precision_trials if t.passed and t.precision in available]
+        return max(usable, key=lambda t: t.images_per_second).precision if usable else "float32"
+
+
+@dataclass(frozen=True)
+class Model:
+    """A trained, calibrated classifier."""
+
+    card: Card
+    encoder: Encoder
+    head: Head
+
+    def keras_encoder(self) -> Any:
+        """A `keras.Model` from RGB bytes to the features that `head.probabilities` takes."""
+        from classifiers.networks.keras_graph import KerasGraph, keras
+
+        graph = KerasGraph(self.encoder)
+        return keras.Model(graph.input, graph.features)
+
+    def save(self, folder: Path) -> None:
+        """Write the card last, since it is what marks the folder as finished."""
+        head = {_HEAD + name: values for name, values in self.head.tensors().items()}
+        tensors = {
+            name: np.ascontiguousarray(x) for name, x in (self.encoder.weights | head).items()
+        }
+        content = safetensors.numpy.save(tensors)
+        hashes = self.card.hashes | {"weights": hashlib.sha256(content).hexdigest()}
+        with replacing(folder / WEIGHTS_FILE) as temporary:
+            temporary.write_bytes(content)
+        with replacing(folder / CARD_FILE) as temporary:
+            card = self.card.model_copy(update={"hashes": hashes})
+            temporary.write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+
+def read_card(folder: PathLike) -> Card:
+    """The card of a model folder."""
+    open_folder(folder, KIND, VERSION)
+    path = Path(folder, CARD_FILE)
+    if not path.exists():
+        raise InputError(f"{folder} is unfinished. Run the same `tiletrial train` again to go on.")
+    content = read_bytes(path, _MAX_CARD_BYTES)
+    try:
+        values = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is damaged. Copy the model again, or train again.") from error
+    return validated(Card, values, path)
+
+
+def load_model(folder: PathLike) -> Model:
+    """Open a model folder. Its tensors are checked against the card, and no code is run."""
+    card, path = read_card(folder), Path(folder, WEIGHTS_FILE)
+    content = read_bytes(path, _MAX_WEIGHTS_BYTES)
+    if hashlib.sha256(content).hexdigest() != card.hashes.get("weights"):
+        raise InputError(
+            f"{path} does not match {CARD_FILE}. Copy the model again, or train again."
+        )
+    weights = safetensors.numpy.load(content)
+    head = {name.removeprefix(_HEAD): weights.pop(name) for name in list(weights) if _HEAD in name}
+    return Model(card, Encoder(card.preprocessing, weights), Head.from_tensors(head))

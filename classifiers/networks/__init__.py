@@ -1,0 +1,1 @@
+"""Encoders: their weights, their architectures, and the two engines that run them."""

@@ -1,0 +1,30 @@
+"""Keras, imported without the log lines that TensorFlow prints as it loads."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    # These lines come from C++ before its logging is set up, so no log level reaches them.
+    terminal = os.dup(2)
+    with Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(terminal, 2)
+        os.close(terminal)
+
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+with _silenced():
+    import keras
+logging.getLogger("tensorflow").setLevel(logging.ERROR)
+
+
+def on_gpu() -> bool:
+    return any(device.startswith("gpu") for device in keras.distribution.list_devices())

@@ -1,0 +1,181 @@
+"""Starting weights, from huggingface.co or a folder. Only safetensors and JSON are read."""
+
+import json
+import re
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import cv2
+import ml_dtypes  # noqa: F401 - teaches NumPy the bfloat16 of some checkpoints
+import numpy as np
+from safetensors import SafetensorError, safe_open
+
+from classifiers.networks.architectures import FAMILIES, Encoder, Layout
+from classifiers.networks.graph import Weights
+from tiletrial_core.errors import InputError, TiletrialError
+
+TINY = "tiny"
+HUB_NAMES = {
+    "dinov2-small": "facebook/dinov2-small",
+    "dinov2-base": "facebook/dinov2-base",
+    "resnet18": "timm/resnet18.a1_in1k",
+    "resnet50": "timm/resnet50.a1_in1k",
+    "vgg16": "timm/vgg16.tv_in1k",
+}
+_WEIGHTS_FILE = "model.safetensors"
+_CLASSIFIER = re.compile(r"(fc|head|pre_logits|classifier|pooler)\.|.*(_tracked|mask_token)$")
+# The names that the transformers library gives to ViT, DINOv2 and ResNet weights, and timm's.
+_RENAMES: list[tuple[str, Any]] = [
+    (r"^(vit|dinov2|dinov2_with_registers|resnet)\.", ""),
+    (r"^embeddings\.patch_embeddings\.projection", "patch_embed.proj"),
+    (r"^embeddings\.position_embeddings", "pos_embed"),
+    (r"^embeddings\.register_tokens", "reg_token"),
+    (r"^embeddings\.", ""),
+    (r"^encoder\.layer\.", "blocks."),
+    (r"attention\.attention\.(.)\w+", r"attn.\1"),
+    (r"attention\.output\.dense", "attn.proj"),
+    (r"intermediate\.dense", "mlp.fc1"),
+    (r"output\.dense", "mlp.fc2"),
+    (r"layernorm_before", "norm1"),
+    (r"layernorm_after", "norm2"),
+    (r"layer_scale(\d)\.lambda1", r"ls\1.gamma"),
+    (r"^layernorm\.", "norm."),
+    (r"^embedder\.embedder\.", "layer.0."),
+    (r"^encoder\.stages\.(\d)\.layers", lambda match: f"layer{int(match[1]) + 1}"),
+    (r"layer\.(\d)\.convolution", lambda match: f"conv{int(match[1]) + 1}"),
+    (r"layer\.(\d)\.normalization", lambda match: f"bn{int(match[1]) + 1}"),
+    (r"shortcut\.convolution", "downsample.0"),
+    (r"shortcut\.normalization", "downsample.1"),
+]
+
+
+def load_checkpoint(model: str, size: int, seed: int) -> Encoder:
+    """The encoder that a built-in name, a hub name or a folder stands for, at one input size."""
+    if model == TINY:
+        return Encoder(Layout(family="resnet", size=size), _tiny_weights(seed))
+    folder = _fetch(model)
+    try:
+        weights = _read_weights(folder / _WEIGHTS_FILE)
+        config = _read_config(folder)
+    except (OSError, SafetensorError, ValueError) as error:
+        raise InputError(
+            f"{model}: cannot read the weights ({error}). A weights folder holds {_WEIGHTS_FILE} "
+            "and config.json; pickled checkpoints (.bin, .pt, .ckpt) are never opened."
+        ) from error
+    family = next((name for name, kind in FAMILIES.items() if kind.signature in weights), None)
+    if family is None or config.get("hidden_act", "gelu") not in ("gelu", "relu"):
+        raise unsupported(model, "its layers are of another kind")
+    facts = {
+        "mean": config.get("image_mean", config.get("mean")),
+        "std": config.get("image_std", config.get("std")),
+        "epsilon": config.get("layer_norm_eps"),
+    }
+    if family == "vit":
+        if not {"pos_embed", "cls_token"} <= weights.keys():
+            raise unsupported(model, "it lacks a class token or position embeddings")
+        weights = _vit_weights(weights, size)
+        width = weights["tokens"].shape[-1]
+        # timm's configurations rarely name a head count; heads are 64 wide, except in ViT-Huge.
+        usual = 16 if width == 1280 else width // 64
+        facts["heads"] = config.get("num_attention_heads", config.get("num_heads", usual))
+    known = {name: value for name, value in facts.items() if value is not None}
+    return Encoder(Layout(family=family, size=size, **known), weights)
+
+
+def unsupported(model: str, reason: str) -> InputError:
+    return InputError(
+        f"{model} is not a supported encoder: {reason}. Supported are VGG, ResNet, ViT and DINOv2 "
+        "with GELU blocks, as timm or transformers save them."
+    )
+
+
+def _fetch(model: str) -> Path:
+    name = HUB_NAMES.get(model.lower(), model)
+    if name == model and Path(model).is_dir():
+        return Path(model)
+    if not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
+        raise InputError(
+            f"Unknown model '{model}'. Give one of {', '.join([*HUB_NAMES, TINY])}, a name on "
+            "huggingface.co such as owkin/phikon, or a folder of weights."
+        )
+    from huggingface_hub import constants, snapshot_download
+
+    constants.HF_HUB_DISABLE_TELEMETRY = True
+    wanted = [_WEIGHTS_FILE, "config.json", "preprocessor_config.json"]
+    failure = None
+    for offline in (True, False):
+        try:
+            folder = Path(snapshot_download(name, allow_patterns=wanted, local_files_only=offline))
+        # The hub's client raises many unrelated types for the one fact that it could not fetch.
+        except Exception as error:
+            failure = error
+            continue
+        if not offline or (folder / _WEIGHTS_FILE).exists():
+            return folder
+    reason = str(failure).strip().splitlines()[0]
+    raise TiletrialError(
+        f"Could not download {name} from huggingface.co ({reason}). Check the name and the "
+        f"network, set HF_TOKEN for a gated model, or give --model a folder with {_WEIGHTS_FILE}."
+    )
+
+
+def _read_weights(path: Path) -> Weights:
+    weights = {}
+    with safe_open(path, "np") as file:
+        for stored in file.keys():  # noqa: SIM118 - not a dict
+            name = stored
+            for pattern, replacement in _RENAMES:
+                name = re.sub(pattern, replacement, name)
+            if not _CLASSIFIER.match(name):
+                weights[name] = file.get_tensor(stored).astype(np.float32, copy=False)
+    return weights
+
+
+def _read_config(folder: Path) -> dict[str, Any]:
+    config: dict[str, Any] = {}
+    for path in (folder / "config.json", folder / "preprocessor_config.json"):
+        if path.exists():
+            config |= json.loads(path.read_bytes())
+    return config | config.get("pretrained_cfg", {}) | config.get("model_args", {})
+
+
+def _vit_weights(weights: Weights, size: int) -> Weights:
+    """Split fused attention weights, and resample the position embeddings to the input size."""
+    for name in [name for name in weights if ".qkv." in name]:
+        for part, values in zip("qkv", np.split(weights.pop(name), 3), strict=True):
+            weights[name.replace("qkv", part)] = values
+    positions, token = weights.pop("pos_embed"), weights.pop("cls_token")
+    side = int(positions.shape[1] ** 0.5)
+    if positions.shape[1] > side**2:
+        token = token + positions[:, :1]
+    grid = positions[0, -(side**2) :].T.reshape(-1, side, side)
+    patches = size // weights["patch_embed.proj.weight"].shape[-1]
+    # OpenCV's bicubic kernel is PyTorch's.
+    planes = [
+        cv2.resize(plane, (patches, patches), interpolation=cv2.INTER_CUBIC) for plane in grid
+    ]
+    weights["positions"] = np.stack(planes, axis=-1).reshape(1, patches**2, -1)
+    weights["tokens"] = np.concatenate([token, weights.pop("reg_token", token[:, :0])], axis=1)
+    return weights
+
+
+def _tiny_weights(seed: int) -> Weights:
+    """A ResNet of two blocks, at a random start."""
+    random = np.random.default_rng(seed)
+    weights = {}
+
+    def add(conv: str, norm: str, inputs: int, outputs: int, size: int) -> None:
+        deviation = np.sqrt(2 / (inputs * size**2))
+        weights[f"{conv}.weight"] = random.normal(0, deviation, (outputs, inputs, size, size))
+        for part, value in {"weight": 1, "bias": 0, "running_mean": 0, "running_var": 1}.items():
+            weights[f"{norm}.{part}"] = np.full(outputs, value)
+
+    add("conv1", "bn1", 3, 16, 5)
+    for stage, (inputs, outputs) in enumerate(pairwise((16, 16, 32)), start=1):
+        block = f"layer{stage}.0"
+        add(f"{block}.conv1", f"{block}.bn1", inputs, outputs, 3)
+        add(f"{block}.conv2", f"{block}.bn2", outputs, outputs, 3)
+        if stage > 1:
+            add(f"{block}.downsample.0", f"{block}.downsample.1", inputs, outputs, 1)
+    return {name: values.astype(np.float32) for name, values in weights.items()}

@@ -1,0 +1,52 @@
+"""From a recipe's `[network]` to the encoder that training starts with."""
+
+import hashlib
+
+import numpy as np
+
+from classifiers.networks.architectures import FAMILIES, Encoder
+from classifiers.networks.checkpoints import load_checkpoint, unsupported
+from classifiers.networks.openvino_graph import OpenVinoGraph
+from classifiers.recipe import Network
+from tiletrial_core.errors import InputError
+
+
+def starting_encoder(network: Network, seed: int) -> Encoder:
+    """Load the weights, check that each has its place, and keep those of the stages in use."""
+    whole = load_checkpoint(network.model, network.size, seed)
+    depth = FAMILIES[whole.layout.family].depth(whole.weights)
+    try:
+        unplaced = whole.weights.keys() - _pooling(whole, (depth,), network).weights.keys()
+    except (KeyError, ValueError, RuntimeError) as error:
+        raise unsupported(network.model, "its layers do not fit together") from error
+    if unplaced:
+        raise unsupported(network.model, f"it has a layer {min(unplaced)!r}")
+
+    if isinstance(network.stages, str):
+        stages = (depth,) if network.stages == "last" else _early_stages(depth)
+    else:
+        stages = network.stages
+    if not stages or max(stages) > depth:
+        raise InputError(f"{network.model} has stages 1 to {depth}; correct 'network.stages'.")
+    return _pooling(whole, stages, network)
+
+
+def weights_digest(encoder: Encoder) -> str:
+    """A hash of everything that decides an encoder's output."""
+    digest = hashlib.sha256(encoder.layout.model_dump_json().encode())
+    for name in sorted(encoder.weights):
+        digest.update(np.ascontiguousarray(encoder.weights[name]))
+    return digest.hexdigest()
+
+
+def _early_stages(depth: int) -> tuple[int, ...]:
+    """Up to four stages, evenly spaced over the first two thirds: 2, 4, 6 and 8 of 12."""
+    last = -(-2 * depth // 3)
+    return tuple(sorted({-(-last * quarter // 4) for quarter in (1, 2, 3, 4)}))
+
+
+def _pooling(encoder: Encoder, stages: tuple[int, ...], network: Network) -> Encoder:
+    layout = encoder.layout.model_copy(update={"stages": stages, "pooling": network.pooling})
+    graph = OpenVinoGraph(encoder.weights, batch=1)
+    Encoder(layout, encoder.weights).build(graph)
+    return Encoder(layout, {name: encoder.weights[name] for name in graph.used})

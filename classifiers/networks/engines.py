@@ -1,0 +1,108 @@
+"""Running an encoder over a stream of images: OpenVINO on a CPU, Keras on a GPU."""
+
+import os
+import shutil
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from typing import Literal
+
+import numpy as np
+
+from classifiers.images import oriented
+from classifiers.networks.architectures import Encoder
+from classifiers.networks.openvino_graph import cpu_has_bfloat16, openvino_model, ov
+from classifiers.streams import ahead, batched
+from tiletrial_core.executor import cores
+
+Precision = Literal["float32", "bfloat16", "float16"]
+_Forward = Callable[[np.ndarray], list[np.ndarray]]
+
+_KERAS_BATCH = 32
+
+
+class Engine:
+    """An encoder, compiled. Each image is shown in `views` orientations."""
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        views: int,
+        precision: Precision = "float32",
+        threads: int | None = None,
+        with_maps: bool = False,
+    ) -> None:
+        self._views = views
+        if keras_predicts():
+            self._images_at_once, self._threads = _KERAS_BATCH // views, 1
+            self._forward = _keras(encoder, precision, with_maps)
+        else:
+            self._images_at_once, self._threads = 1, threads or cores()
+            self._forward = _openvino(encoder, views, precision, self._threads, with_maps)
+
+    def features(self, images: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        """Each image's features, averaged over its views."""
+        return (outputs[0].mean(axis=0) for outputs in self.outputs(images))
+
+    def outputs(self, images: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, ...]]:
+        """Each image's features and then any maps, all with a first axis over its views."""
+        for outputs in ahead(self._run, batched(images, self._images_at_once), self._threads):
+            yield from outputs
+
+    def _run(self, images: list[np.ndarray]) -> list[tuple[np.ndarray, ...]]:
+        # A short last batch is filled up, since both engines compile for one shape.
+        filled = images + images[:1] * (self._images_at_once - len(images))
+        batch = np.stack([oriented(image, way) for image in filled for way in range(self._views)])
+        by_image = (np.split(output, len(filled)) for output in self._forward(batch))
+        return list(zip(*by_image, strict=True))[: len(images)]
+
+
+@cache
+def keras_predicts() -> bool:
+    """Whether there is a GPU that Keras can use. Without a driver, Keras is not even loaded."""
+    if chosen := os.environ.get("TILETRIAL_ENGINE"):
+        return chosen.lower() == "keras"
+    if not (shutil.which("nvidia-smi") or shutil.which("rocm-smi")):
+        return False
+    from classifiers.networks.backend import on_gpu
+
+    return on_gpu()
+
+
+def precisions_here() -> list[Precision]:
+    """The precisions that this machine computes in."""
+    if keras_predicts():
+        return ["float32", "float16"]
+    return ["float32", "bfloat16"] if cpu_has_bfloat16() else ["float32"]
+
+
+def _keras(encoder: Encoder, precision: Precision, with_maps: bool) -> _Forward:
+    from classifiers.networks.keras_graph import KerasGraph, keras
+
+    graph = KerasGraph(encoder, "float32" if precision == "float32" else f"mixed_{precision}")
+    model = keras.Model(graph.input, [graph.features, *graph.maps[: None if with_maps else 0]])
+    return lambda batch: keras.tree.flatten(model.predict_on_batch(batch))
+
+
+def _openvino(
+    encoder: Encoder, batch: int, precision: Precision, threads: int, with_maps: bool
+) -> _Forward:
+    settings = {
+        # Left to itself, OpenVINO would pick bfloat16 wherever it can.
+        "INFERENCE_PRECISION_HINT": "f32" if precision == "float32" else "bf16",
+        # One image for each core beats all cores on one image, and gives the same sums every time.
+        "NUM_STREAMS": threads,
+        "INFERENCE_NUM_THREADS": threads,
+        "ENABLE_CPU_PINNING": False,
+    }
+    compiled = ov.Core().compile_model(openvino_model(encoder, batch, with_maps), "CPU", settings)
+    own = threading.local()
+
+    def forward(images: np.ndarray) -> list[np.ndarray]:
+        if not hasattr(own, "request"):
+            own.request = compiled.create_infer_request()
+        own.request.start_async(images)
+        own.request.wait()
+        return [tensor.data.copy() for tensor in own.request.output_tensors]
+
+    return forward

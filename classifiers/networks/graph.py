@@ -1,0 +1,97 @@
+"""The layers that architectures are written in.
+
+An architecture is written once, against `Graph`. Keras builds it for training and for a GPU;
+OpenVINO builds it for fast prediction on a CPU, without loading TensorFlow. Every layer takes its
+dimensions from the weights that carry its name.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+Tensor = Any
+# Named and laid out as in timm's checkpoints.
+Weights = dict[str, np.ndarray]
+
+BATCH_NORM_EPSILON = 1e-5
+VARIANCE_FLOOR = 1e-6
+
+
+class Graph(ABC):
+    """A network under construction. Maps are images; sequences are (batch, position, channel)."""
+
+    def __init__(self, weights: Weights) -> None:
+        self.weights = weights
+        self.used: set[str] = set()
+        self.stage = 1
+
+    def has(self, layer: str) -> bool:
+        return f"{layer}.weight" in self.weights
+
+    def take(self, name: str) -> np.ndarray:
+        self.used.add(name)
+        return self.weights[name]
+
+    def parameters(self, layer: str, *parts: str) -> dict[str, np.ndarray]:
+        """The layer's weight, its bias if it has one, and any further named parts."""
+        names = (f"{layer}.{part}" for part in ("weight", "bias", *parts))
+        return {name: self.take(name) for name in names if name in self.weights}
+
+    @abstractmethod
+    def pixels(self, size: int, gain: np.ndarray, offset: np.ndarray) -> Tensor:
+        """The input, a batch of RGB bytes, as a map of `gain * pixel + offset`."""
+
+    @abstractmethod
+    def conv(self, x: Tensor, layer: str, stride: int = 1, padded: bool = True) -> Tensor: ...
+
+    @abstractmethod
+    def batch_norm(self, x: Tensor, layer: str) -> Tensor: ...
+
+    @abstractmethod
+    def relu(self, x: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def max_pool(self, x: Tensor, size: int, padding: int) -> Tensor:
+        """Halve a map that has just been through `relu`."""
+
+    @abstractmethod
+    def add(self, x: Tensor, y: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def sequence(self, x: Tensor) -> Tensor:
+        """A map's positions, row by row."""
+
+    @abstractmethod
+    def embed(self, x: Tensor, positions: str, tokens: str) -> Tensor:
+        """Add position embeddings to a sequence and put learned tokens in front of it."""
+
+    @abstractmethod
+    def skip(self, x: Tensor, count: int) -> Tensor:
+        """A sequence without its first positions."""
+
+    @abstractmethod
+    def dense(self, x: Tensor, layer: str) -> Tensor: ...
+
+    @abstractmethod
+    def layer_norm(self, x: Tensor, layer: str, epsilon: float) -> Tensor: ...
+
+    @abstractmethod
+    def gelu(self, x: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def scale(self, x: Tensor, gain: str) -> Tensor: ...
+
+    @abstractmethod
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor: ...
+
+    @abstractmethod
+    def mean(self, x: Tensor) -> Tensor:
+        """Each channel's mean over a sequence."""
+
+    @abstractmethod
+    def spread(self, x: Tensor) -> Tensor:
+        """Each channel's standard deviation over a sequence."""
+
+    @abstractmethod
+    def join(self, vectors: list[Tensor]) -> Tensor: ...

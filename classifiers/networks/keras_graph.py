@@ -1,0 +1,151 @@
+"""Architectures as Keras models."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from classifiers.networks.architectures import Encoder
+from classifiers.networks.backend import keras
+from classifiers.networks.graph import (
+    BATCH_NORM_EPSILON,
+    VARIANCE_FLOOR,
+    Graph,
+    Tensor,
+    Weights,
+)
+
+ops = keras.ops
+layers = keras.layers
+
+# Keras's 0.99 leaves the statistics of ImageNet in place for hundreds of steps; this is PyTorch's.
+_BATCH_NORM_MOMENTUM = 0.9
+
+
+class KerasGraph(Graph):
+    """An encoder in Keras, from `input` to `features` and the `maps` that those pool."""
+
+    def __init__(self, encoder: Encoder, policy: str = "float32", frozen_stages: int = 0) -> None:
+        super().__init__(encoder.weights)
+        self.policy = policy
+        self.frozen_stages = frozen_stages
+        self._variables: dict[str, tuple[keras.Variable, tuple[int, ...]]] = {}
+        self.features, self.maps = encoder.build(self)
+
+    def current_weights(self) -> Weights:
+        """The weights as training has left them, in the layout that they came in."""
+        return {
+            name: np.ascontiguousarray(variable.numpy().transpose(np.argsort(axes)))
+            for name, (variable, axes) in self._variables.items()
+        }
+
+    def _weighted(self, kind: type, x: Tensor, parts: Weights, **options: Any) -> Tensor:
+        layer = kind(dtype=self.policy, trainable=self.stage > self.frozen_stages, **options)
+        output = layer(x)
+        for (name, values), variable in zip(parts.items(), layer.weights, strict=True):
+            # PyTorch puts a kernel's output axis first, and Keras last.
+            is_kernel = values.ndim in (2, 4)
+            axes = (*range(2, values.ndim), 1, 0) if is_kernel else tuple(range(values.ndim))
+            variable.assign(values.transpose(axes))
+            self._variables[name] = variable, axes
+        return output
+
+    def _learned(self, x: Tensor, name: str, combine: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+        values = self.take(name)
+        return self._weighted(_Learned, x, {name: values}, shape=values.shape, combine=combine)
+
+    def pixels(self, size: int, gain: np.ndarray, offset: np.ndarray) -> Tensor:
+        self.input = keras.Input((size, size, 3), dtype="uint8")
+        return layers.Rescaling(gain.tolist(), offset.tolist(), dtype="float32")(self.input)
+
+    def conv(self, x: Tensor, layer: str, stride: int = 1, padded: bool = True) -> Tensor:
+        parts = self.parameters(layer)
+        filters, _, _, size = parts[f"{layer}.weight"].shape
+        if padded and stride > 1 and size > 1:
+            # With a stride, Keras's "same" pads only the far edges; these weights expect all four.
+            x = layers.ZeroPadding2D(size // 2, dtype=self.policy)(x)
+        return self._weighted(
+            layers.Conv2D,
+            x,
+            parts,
+            filters=filters,
+            kernel_size=size,
+            strides=stride,
+            padding="same" if padded and stride == 1 else "valid",
+            use_bias=len(parts) > 1,
+            kernel_initializer="zeros",
+        )
+
+    def batch_norm(self, x: Tensor, layer: str) -> Tensor:
+        return self._weighted(
+            layers.BatchNormalization,
+            x,
+            self.parameters(layer, "running_mean", "running_var"),
+            epsilon=BATCH_NORM_EPSILON,
+            momentum=_BATCH_NORM_MOMENTUM,
+        )
+
+    def relu(self, x: Tensor) -> Tensor:
+        return layers.ReLU(dtype=self.policy)(x)
+
+    def max_pool(self, x: Tensor, size: int, padding: int) -> Tensor:
+        if padding:
+            x = layers.ZeroPadding2D(padding, dtype=self.policy)(x)
+        return layers.MaxPooling2D(size, strides=2, dtype=self.policy)(x)
+
+    def add(self, x: Tensor, y: Tensor) -> Tensor:
+        return layers.Add(dtype=self.policy)([x, y])
+
+    def sequence(self, x: Tensor) -> Tensor:
+        return layers.Reshape((x.shape[1] * x.shape[2], x.shape[3]), dtype=self.policy)(x)
+
+    def embed(self, x: Tensor, positions: str, tokens: str) -> Tensor:
+        def prepend(x: Tensor, front: Tensor) -> Tensor:
+            return ops.concatenate([front + ops.zeros_like(x[:, :1]), x], axis=1)
+
+        return self._learned(self._learned(x, positions, ops.add), tokens, prepend)
+
+    def skip(self, x: Tensor, count: int) -> Tensor:
+        return x[:, count:]
+
+    def dense(self, x: Tensor, layer: str) -> Tensor:
+        parts = self.parameters(layer)
+        units = len(parts[f"{layer}.weight"])
+        return self._weighted(
+            layers.Dense, x, parts, units=units, use_bias=len(parts) > 1, kernel_initializer="zeros"
+        )
+
+    def layer_norm(self, x: Tensor, layer: str, epsilon: float) -> Tensor:
+        return self._weighted(layers.LayerNormalization, x, self.parameters(layer), epsilon=epsilon)
+
+    def gelu(self, x: Tensor) -> Tensor:
+        return ops.gelu(x, approximate=False)
+
+    def scale(self, x: Tensor, gain: str) -> Tensor:
+        return self._learned(x, gain, ops.multiply)
+
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
+        _, length, width = query.shape
+        parts = (ops.reshape(x, (-1, length, heads, width // heads)) for x in (query, key, value))
+        return ops.reshape(ops.dot_product_attention(*parts), (-1, length, width))
+
+    def mean(self, x: Tensor) -> Tensor:
+        return ops.mean(ops.cast(x, "float32"), axis=1)
+
+    def spread(self, x: Tensor) -> Tensor:
+        return ops.sqrt(ops.var(ops.cast(x, "float32"), axis=1) + VARIANCE_FLOOR)
+
+    def join(self, vectors: list[Tensor]) -> Tensor:
+        return ops.concatenate(vectors, axis=1)
+
+
+class _Learned(keras.Layer):
+    """Combines its input with one learned tensor."""
+
+    def __init__(self, shape: tuple[int, ...], combine: Callable[..., Tensor], **options: Any):
+        super().__init__(**options)
+        self.values = self.add_weight(shape=shape, initializer="zeros")
+        self.combine = combine
+
+    def call(self, x: Tensor) -> Tensor:
+        return self.combine(x, ops.cast(self.values, x.dtype))

@@ -1,0 +1,103 @@
+"""Architectures as OpenVINO models."""
+
+import os
+
+import numpy as np
+
+from classifiers.networks.architectures import Encoder
+from classifiers.networks.graph import BATCH_NORM_EPSILON, VARIANCE_FLOOR, Graph, Tensor, Weights
+
+os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
+
+import openvino as ov
+import openvino.opset14 as op
+
+
+def cpu_has_bfloat16() -> bool:
+    return "BF16" in ov.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
+def openvino_model(encoder: Encoder, batch: int, with_maps: bool = False) -> ov.Model:
+    """The encoder for batches of one size. Its outputs: the features, then any pooled maps."""
+    graph = OpenVinoGraph(encoder.weights, batch)
+    features, maps = encoder.build(graph)
+    return ov.Model([features, *maps] if with_maps else [features], [graph.input])
+
+
+class OpenVinoGraph(Graph):
+    def __init__(self, weights: Weights, batch: int) -> None:
+        super().__init__(weights)
+        self.batch = batch
+
+    def pixels(self, size: int, gain: np.ndarray, offset: np.ndarray) -> Tensor:
+        self.input = op.parameter([self.batch, size, size, 3], np.uint8)
+        x = op.transpose(op.convert(self.input, np.float32), [0, 3, 1, 2])
+        return op.add(op.multiply(x, _per_channel(gain)), _per_channel(offset))
+
+    def conv(self, x: Tensor, layer: str, stride: int = 1, padded: bool = True) -> Tensor:
+        kernel, *bias = self.parameters(layer).values()
+        pads = [kernel.shape[-1] // 2 if padded else 0] * 2
+        x = op.convolution(x, kernel, [stride, stride], pads, pads, [1, 1])
+        return op.add(x, _per_channel(bias[0])) if bias else x
+
+    def batch_norm(self, x: Tensor, layer: str) -> Tensor:
+        parts = self.parameters(layer, "running_mean", "running_var").values()
+        return op.batch_norm_inference(x, *parts, BATCH_NORM_EPSILON)
+
+    def relu(self, x: Tensor) -> Tensor:
+        return op.relu(x)
+
+    def max_pool(self, x: Tensor, size: int, padding: int) -> Tensor:
+        pads = [padding, padding]
+        return ov.opset1.max_pool(x, [2, 2], pads, pads, [size, size])
+
+    def add(self, x: Tensor, y: Tensor) -> Tensor:
+        return op.add(x, y)
+
+    def sequence(self, x: Tensor) -> Tensor:
+        return op.reshape(op.transpose(x, [0, 2, 3, 1]), [0, -1, x.shape[1]], True)
+
+    def embed(self, x: Tensor, positions: str, tokens: str) -> Tensor:
+        front = op.constant(self.take(tokens).repeat(self.batch, axis=0))
+        return op.concat([front, op.add(x, self.take(positions))], 1)
+
+    def skip(self, x: Tensor, count: int) -> Tensor:
+        return op.slice(x, [count], [x.shape[1]], [1], [1])
+
+    def dense(self, x: Tensor, layer: str) -> Tensor:
+        kernel, *bias = self.parameters(layer).values()
+        x = op.matmul(x, kernel, False, True)
+        return op.add(x, bias[0][None, None]) if bias else x
+
+    def layer_norm(self, x: Tensor, layer: str, epsilon: float) -> Tensor:
+        gain, offset = self.parameters(layer).values()
+        x = op.mvn(x, op.constant(np.array([2])), True, epsilon, "inside_sqrt")
+        return op.add(op.multiply(x, gain[None, None]), offset[None, None])
+
+    def gelu(self, x: Tensor) -> Tensor:
+        return op.gelu(x, "erf")
+
+    def scale(self, x: Tensor, gain: str) -> Tensor:
+        return op.multiply(x, self.take(gain)[None, None])
+
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
+        def by_head(x: Tensor) -> Tensor:
+            return op.transpose(op.reshape(x, [0, 0, heads, -1], True), [0, 2, 1, 3])
+
+        x = op.scaled_dot_product_attention(by_head(query), by_head(key), by_head(value))
+        return op.reshape(op.transpose(x, [0, 2, 1, 3]), [0, 0, -1], True)
+
+    def mean(self, x: Tensor) -> Tensor:
+        return op.reduce_mean(x, [1])
+
+    def spread(self, x: Tensor) -> Tensor:
+        centred = op.subtract(x, op.reduce_mean(x, [1], True))
+        variance = self.mean(op.multiply(centred, centred))
+        return op.sqrt(op.add(variance, np.float32(VARIANCE_FLOOR)))
+
+    def join(self, vectors: list[Tensor]) -> Tensor:
+        return op.concat(vectors, 1)
+
+
+def _per_channel(values: np.ndarray) -> np.ndarray:
+    return values.reshape(1, -1, 1, 1)

@@ -1,0 +1,1 @@
+"""The pages that `train`, `compare` and `predict` write."""

@@ -1,0 +1,56 @@
+"""What a reader of a model's figures has to be told."""
+
+import numpy as np
+
+from classifiers.dataset import Dataset
+from classifiers.evaluation import Outcome, pooled_tests
+from classifiers.metrics import macro_auc
+from classifiers.recipe import Recipe
+from tiletrial_core.cases import cluster_column
+
+SCALE_TOLERANCE = 1.25
+
+_FEW_GROUPS = 10
+_HARDLY_LEARNED_AUC = 0.6
+
+
+def cautions(dataset: Dataset, recipe: Recipe, outcomes: list[Outcome]) -> list[str]:
+    """The limits of the data, the split and the fits, one or two sentences each."""
+    found = []
+    if recipe.split.by == "tile":
+        found.append(
+            "Split by tile: one slide's tiles can be in both training and test, so these figures "
+            "are optimistic and say little about new patients."
+        )
+    elif not cluster_column(dataset.cases):
+        found.append(
+            "The cases name no patient or slide, so each image counts as its own patient. If "
+            "several come from one, these figures are optimistic: add a 'patient' column."
+        )
+    elif unnamed := (dataset.cases.filter(["patient", "slide"]) == "").all(axis=1).sum():
+        found.append(f"Cases with no patient or slide, each taken as its own patient: {unnamed:,}.")
+
+    tested, _ = pooled_tests(outcomes)
+    if (groups := len(np.unique(dataset.groups[tested]))) < _FEW_GROUPS:
+        more = "" if len(tested) == len(dataset.labels) else " With --folds, every case is tested."
+        units = f"{groups} {dataset.unit}{'s' * (groups > 1)}"
+        found.append(f"The test cases come from only {units}, so the figures are uncertain.{more}")
+    if left_out := dataset.duplicates["left_out"].sum():
+        found.append(
+            f"{left_out:,} images were left out because copies of one picture have different "
+            "labels; duplicates.csv lists them."
+        )
+    if dataset.unlabelled:
+        found.append(f"Unlabelled cases left out: {dataset.unlabelled:,}.")
+    if (microns := dataset.microns).max() > SCALE_TOLERANCE * microns.min():
+        found.append(
+            f"The tiles are from {microns.min():.0f} to {microns.max():.0f} µm wide, and the model "
+            "will read slides at their median. Tile with --mpp to train at one scale."
+        )
+    aucs = [macro_auc(dataset.labels[each.validation_rows], each.validation) for each in outcomes]
+    if any(auc < _HARDLY_LEARNED_AUC for auc in aucs):
+        found.append(
+            f"A model hardly learned (validation AUC {np.nanmin(aucs):.2f}). Check the labels; in "
+            "fine-tuning, try more epochs or a lower learning rate."
+        )
+    return found

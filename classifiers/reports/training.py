@@ -1,0 +1,218 @@
+"""The report of one training run."""
+
+import io
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from PIL import Image
+
+from classifiers import precision
+from classifiers.dataset import Dataset
+from classifiers.evaluation import Outcome, pooled_tests
+from classifiers.images import read_image
+from classifiers.metrics import HEADLINE, TITLES
+from classifiers.model import Card
+from classifiers.recipe import Recipe
+from classifiers.reports import charts
+from classifiers.splits import Split
+from tiletrial_core.report import (
+    Block,
+    Caution,
+    Chart,
+    DataTable,
+    Document,
+    Finding,
+    Gallery,
+    Heading,
+    Paragraph,
+    Picture,
+)
+from tiletrial_core.uncertainty import Interval, Statistic
+
+_MISTAKES, _PICTURE_SIZE = 12, 256
+_DUPLICATES_SHOWN = 60
+
+
+def training_report(
+    dataset: Dataset,
+    recipe: Recipe,
+    card: Card,
+    splits: list[Split],
+    outcomes: list[Outcome],
+    metrics: dict[str, Statistic],
+    cautions: list[str],
+) -> Document:
+    rows, probabilities = pooled_tests(outcomes)
+    labels = dataset.labels[rows]
+    auc, accuracy = (
+        with_interval(metrics[key].interval().bounded()) for key in ("macro_auc", "accuracy")
+    )
+    curves = {split.name: each.curve for split, each in zip(splits, outcomes, strict=True)}
+    blocks = [
+        Finding(f"On {len(rows):,} test cases, the AUC is {auc} and the accuracy is {accuracy}."),
+        *map(Caution, cautions),
+        Heading("Test results"),
+        *_metric_tables(dataset, labels, metrics),
+        Chart(
+            "Confusion matrix, with each cell's share of its row.",
+            charts.confusion(labels, probabilities, dataset.classes),
+        ),
+        Chart(
+            "Each class against the rest. Calibrated probabilities lie on the diagonal; a larger "
+            "dot holds more cases, and the error is the cases' mean distance from it.",
+            charts.roc_and_calibration(labels, probabilities, dataset.classes),
+        ),
+        Heading("The most confident mistakes"),
+        _mistakes(dataset, rows, probabilities),
+        Heading("Training"),
+        Chart(
+            "Learning curves. The dot marks what was kept: the lowest validation loss.",
+            charts.learning_curves(curves),
+        ),
+        _precision_table(card),
+        Heading("Data"),
+        *_data_blocks(dataset, splits, outcomes),
+        Heading("Settings"),
+        _settings_table(recipe, card),
+    ]
+    subtitle = f"{card.name}, recipe {recipe.name}, seed {card.seed}. For research use only."
+    return Document("Training report", subtitle, blocks)
+
+
+def with_interval(interval: Interval) -> str:
+    """`0.950 (0.931 to 0.969)`, or as much of it as exists."""
+    if math.isnan(interval.estimate):
+        return "–"
+    bounds = "" if math.isnan(interval.low) else f" ({interval.low:z.3f} to {interval.high:z.3f})"
+    return f"{interval.estimate:z.3f}{bounds}".replace("-", "−")
+
+
+def _metric_tables(
+    dataset: Dataset, labels: np.ndarray, metrics: dict[str, Statistic]
+) -> Iterator[Block]:
+    def cell(key: str) -> str:
+        return with_interval(metrics[key].interval().bounded())
+
+    yield DataTable(
+        "All test cases",
+        [
+            {"Metric": TITLES[name], "Estimate (95% interval)": cell(key)}
+            for name, key in HEADLINE.items()
+        ],
+        note="All but accuracy are means over the classes, each against the rest. Intervals come "
+        f"from leaving out one {dataset.unit} at a time, and hold the fitted models fixed.",
+    )
+    per_class = {
+        "AUC": "auc",
+        "Recall": "sensitivity",
+        "Specificity": "specificity",
+        "Precision": "precision",
+    }
+    yield DataTable(
+        "By class",
+        [
+            {"Class": name, "Cases": int(np.sum(labels == label))}
+            | {title: cell(f"{key}_{name}") for title, key in per_class.items()}
+            for label, name in enumerate(dataset.classes)
+        ],
+    )
+
+
+def _mistakes(dataset: Dataset, rows: np.ndarray, probabilities: np.ndarray) -> Block:
+    called, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
+    wrong = np.flatnonzero(called != dataset.labels[rows])
+    if not len(wrong):
+        return Paragraph("The model made no mistake on the test cases.")
+    pictures = []
+    for place in wrong[np.argsort(-confidence[wrong])][:_MISTAKES]:
+        case, content = dataset.cases.iloc[rows[place]], io.BytesIO()
+        Image.fromarray(read_image(case["image"], _PICTURE_SIZE)).save(content, "JPEG", quality=88)
+        said = f"{dataset.classes[called[place]]} ({confidence[place]:.1%})"
+        caption = f"Labelled {case['label']}, called {said}. {case['case']}"
+        pictures.append(Picture(content.getvalue(), "jpeg", caption))
+    return Gallery(f"{len(pictures)} of {len(wrong):,} mistakes. Check their labels too.", pictures)
+
+
+def _precision_table(card: Card) -> DataTable:
+    return DataTable(
+        f"Arithmetic for slides: {card.precision} was chosen",
+        [
+            {
+                "Precision": trial.precision,
+                "Images a second": trial.images_per_second,
+                "AUC change": trial.auc_change,
+                "Same top class": trial.same_top_class,
+                "Close probabilities": trial.close_probabilities,
+                "Passed": trial.passed,
+            }
+            for trial in card.precision_trials
+        ],
+        note=f"On {card.precision_trials[0].cases:,} validation cases. To pass, a precision keeps "
+        f"the AUC within {precision.MAX_AUC_CHANGE}, the top class on "
+        f"{precision.MIN_SAME_TOP_CLASS:.1%} of cases, and {precision.MIN_CLOSE:.0%} of "
+        f"probabilities within {precision.CLOSE}. Test scores always come from float32.",
+        formats={
+            "Images a second": ",.0f",
+            "AUC change": "z.4f",
+            "Same top class": ".1%",
+            "Close probabilities": ".1%",
+        },
+    )
+
+
+def _data_blocks(dataset: Dataset, splits: list[Split], outcomes: list[Outcome]) -> Iterator[Block]:
+    def counts(split: Split, part: str, rows: np.ndarray) -> dict[str, object]:
+        by_class = np.bincount(dataset.labels[rows], minlength=len(dataset.classes)).tolist()
+        groups = {f"{dataset.unit.capitalize()}s": len(np.unique(dataset.groups[rows]))}
+        cases = {f"{name} cases": n for name, n in zip(dataset.classes, by_class, strict=True)}
+        return {"Split": split.name, "Part": part, **groups, **cases}
+
+    folded = (
+        " Each test case was scored by its own fold's model. The saved model was then fitted on "
+        "all cases, so it has seen them: take a study's scores from test_scores.csv."
+    )
+    yield Paragraph(
+        f"Splits are by {dataset.unit} and stratified by class, and copies of one picture stay "
+        "together. Checkpoints, calibration and arithmetic were chosen on validation cases only."
+        + folded
+        * (len(splits) > 1)
+    )
+    yield DataTable(
+        "Cases in each split",
+        [
+            counts(split, part, rows)
+            for split, outcome in zip(splits, outcomes, strict=True)
+            for part, rows in outcome.parts(split).items()
+            if len(rows)
+        ],
+    )
+    if len(dataset.duplicates):
+        shown = dataset.duplicates.sort_values("left_out", ascending=False, kind="stable")
+        shown = shown[["picture", "case", "label", "left_out"]].head(_DUPLICATES_SHOWN)
+        yield DataTable(
+            "Copies of one picture",
+            shown.set_axis(["Picture", "Case", "Label", "Left out"], axis=1).to_dict("records"),
+            note=f"duplicates.csv lists all {len(dataset.duplicates):,}.",
+        )
+
+
+def _settings_table(recipe: Recipe, card: Card) -> DataTable:
+    own = ("kernel",) if recipe.method == "frozen" else ("augmentation", "training")
+    settings = {
+        "method": recipe.method,
+        "balance_classes": recipe.balance_classes,
+        **{
+            section: ", ".join(
+                f"{key} = {x}" for key, x in card.recipe[section].items() if x is not None
+            )
+            for section in ("network", *own, "split")
+        },
+        "scale": f"{card.scale.tile_size} px tiles at "
+        + (f"{card.scale.mpp:.3g} µm/px" if card.scale.mpp else "an unknown scale"),
+        **{f"{name} hash": digest[:16] for name, digest in card.hashes.items()},
+        "versions": ", ".join(f"{name} {number}" for name, number in card.versions.items()),
+    }
+    return DataTable(
+        "What made this model", [{"Setting": key, "Value": x} for key, x in settings.items()]
+    )

@@ -1,0 +1,42 @@
+"""A model's probabilities as rows of the score table."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from tiletrial_core.names import fold
+from tiletrial_core.scores import KEY, SCORE
+
+ARM = "standalone"
+
+_DECIMALS = 9
+# A case table's own columns travel along, unless a score table would read them as its own.
+_STAY_BEHIND = {*KEY, "image", "kind", "truth", "seen", "explanation", "position", "seconds"}
+_STAY_BEHIND |= {"score", "modality", "treatment"}
+
+
+def score_rows(
+    cases: pd.DataFrame,
+    probabilities: np.ndarray,
+    classes: Sequence[str],
+    reader: str,
+    seen: np.ndarray,
+    explanations: Sequence[str] | None = None,
+) -> pd.DataFrame:
+    """One row for each case. A label that is none of the classes is kept, but is no `truth`."""
+    labels = cases.get("label", pd.Series("", cases.index))
+    spelling = {fold(name): name for name in classes}
+    truth = labels.map({label: spelling.get(fold(label), "") for label in labels.unique()})
+    rows = pd.DataFrame(
+        {"reader": reader, "arm": ARM, "case": cases["case"], "kind": "model", "truth": truth}
+    )
+    rows[[SCORE + name for name in classes]] = probabilities.round(_DECIMALS)
+    rows["seen"] = seen
+    if explanations is not None:
+        rows["explanation"] = explanations
+    behind = _STAY_BEHIND | ({"label"} if ((truth == "") == (labels == "")).all() else set())
+    along = [
+        name for name in cases if fold(name) not in behind and not fold(name).startswith(SCORE)
+    ]
+    return pd.concat([rows, cases[along]], axis=1)
