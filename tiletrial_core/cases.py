@@ -8,9 +8,9 @@ import pandas as pd
 
 from tiletrial_core.errors import InputError
 from tiletrial_core.folders import PathLike, folder_kind
+from tiletrial_core.names import CASES_FILE
 from tiletrial_core.sheets import NO_VALUE, Sheet, Table, one_spelling, read_sheet, write_csv
 
-CASES_FILE = "cases.csv"
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".heic", ".heif")
 
 _PATHS = ("image", "source")

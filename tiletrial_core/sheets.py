@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tiletrial_core.errors import InputError
 from tiletrial_core.folders import PathLike, replacing
 from tiletrial_core.grids import WORKBOOK_SUFFIXES, delimited_grid, workbook_grid
-from tiletrial_core.names import fold
+from tiletrial_core.names import FORMULA, NUMBER, fold, inert
 
 __all__ = ["Sheet", "Table", "fold", "one_spelling", "read_sheet", "write_csv"]
 
@@ -21,10 +21,6 @@ Table: TypeAlias = PathLike | pd.DataFrame
 
 # How R, pandas and spreadsheets write a missing value.
 NO_VALUE = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
-
-_NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
-# A spreadsheet would run such a cell. An apostrophe before it makes it text.
-_FORMULA = r"'*[=+\-@\t\r]"
 
 
 @dataclass
@@ -67,7 +63,7 @@ class Sheet:
             values = pa.array(cells).cast(pa.float64()).to_numpy(zero_copy_only=False)
             wrong = cells.notna() & ~np.isfinite(values)
         except pa.ArrowInvalid:
-            wrong = cells.notna() & ~cells.str.fullmatch(_NUMBER)
+            wrong = cells.notna() & ~cells.str.fullmatch(NUMBER)
         if wrong.any():
             row = wrong.idxmax()
             raise self.error(
@@ -147,8 +143,7 @@ def csv_bytes(frame: pd.DataFrame) -> bytes:
 
 
 def _inert(cells: pd.Series) -> pd.Series:
-    runnable = cells.str.match(_FORMULA) & ~cells.str.fullmatch(_NUMBER)
-    return cells.mask(runnable, "'" + cells) if runnable.any() else cells
+    return cells.map(inert, na_action="ignore") if cells.str.match(FORMULA).any() else cells
 
 
 def _as_typed(cells: pd.Series) -> pd.Series:
@@ -156,7 +151,7 @@ def _as_typed(cells: pd.Series) -> pd.Series:
     cells = cells.str.strip()
     if not cells.str.startswith("'").any():
         return cells
-    return cells.mask(cells.str.match("'" + _FORMULA), cells.str[1:])
+    return cells.mask(cells.str.match("'" + FORMULA), cells.str[1:])
 
 
 def _frame_as_text(frame: pd.DataFrame) -> pd.DataFrame:
