@@ -17,7 +17,7 @@ UNAIDED, AIDED = "unaided", "aided"
 SCORE, ADVICE = "score_", "advice_"
 
 _PER_CASE = ("truth", "slide", "patient")
-_KNOWN = (*KEY, *_PER_CASE, "score", "kind", "seen", "explanation", "position", "seconds")
+KNOWN_COLUMNS = (*KEY, *_PER_CASE, "score", "kind", "seen", "explanation", "position", "seconds")
 _ALIASES = {
     **ID_ALIASES,
     "modality": "arm",
@@ -62,7 +62,18 @@ def read_scores(
     `positive` names the class that a bare `score` speaks for. `standalone` names readers that
     are models.
     """
-    sheet = read_sheet(source, _KNOWN, _ALIASES)
+    return check_scores(read_score_sheet(source), positive, standalone)
+
+
+def read_score_sheet(source: Table) -> Sheet:
+    """A table with the score table's columns under their usual names, not yet checked."""
+    return read_sheet(source, KNOWN_COLUMNS, _ALIASES)
+
+
+def check_scores(
+    sheet: Sheet, positive: str | None = None, standalone: Collection[str] = ()
+) -> Scores:
+    """Check a sheet, from whatever kind of file, as `read_scores` does."""
     columns = _class_columns(sheet)
     _settle_key(sheet)
     for column in _PER_CASE:

@@ -27,15 +27,18 @@ class Interval:
     df: float = nan
     low: float = nan
     high: float = nan
+    clusters_df: float = inf
 
     @classmethod
-    def around(cls, estimate: float, variance: float, df: float) -> "Interval":
+    def around(
+        cls, estimate: float, variance: float, df: float, clusters_df: float = inf
+    ) -> "Interval":
         """Student's interval, or the normal one for infinite `df`; none without variance."""
         se = max(variance, 0) ** 0.5
         if isnan(se) or se < _NOISE:
             return cls(float(estimate))
         reach = special.stdtrit(df, 1 - ALPHA / 2) * se
-        return cls(*map(float, (estimate, se, df, estimate - reach, estimate + reach)))
+        return cls(*map(float, (estimate, se, df, estimate - reach, estimate + reach, clusters_df)))
 
     @property
     def p(self) -> float:
@@ -47,9 +50,17 @@ class Interval:
         return float(special.stdtr(self.df, (bound - self.estimate) / self.se))
 
     def bounded(self) -> "Interval":
-        """The same interval cut to [0, 1], for an AUC or a proportion."""
-        low, high = np.clip([self.low, self.high], 0, 1).tolist()
-        return replace(self, low=low, high=high)
+        """The interval of an AUC or a proportion, which stays within [0, 1].
+
+        For independent cases it is cut there. With few clusters the symmetric interval covers too
+        rarely, so clusters get one on the logit scale, with no more degrees of freedom than theirs.
+        """
+        if self.clusters_df == inf or not 0 < self.estimate < 1:
+            return replace(self, low=max(self.low, 0.0), high=min(self.high, 1.0))
+        df = min(self.df, self.clusters_df)
+        reach = special.stdtrit(df, 1 - ALPHA / 2) * self.se / (self.estimate * (1 - self.estimate))
+        low, high = special.expit(special.logit(self.estimate) + np.array([-reach, reach])).tolist()
+        return replace(self, df=df, low=low, high=high)
 
 
 @dataclass(frozen=True)
@@ -80,7 +91,7 @@ class Statistic:
 
     def interval(self) -> Interval:
         """The interval of a single value; call `.bounded()` on it for an AUC or a proportion."""
-        return Interval.around(float(self.value), float(self.variance), self.df)
+        return Interval.around(float(self.value), float(self.variance), self.df, self.df)
 
 
 def mean_of(statistics: Sequence[Statistic]) -> Statistic:
@@ -89,6 +100,15 @@ def mean_of(statistics: Sequence[Statistic]) -> Statistic:
     value = sum((each.value for each in statistics[1:]), statistics[0].value)
     deviations = sum((each.deviations for each in statistics[1:]), statistics[0].deviations)
     return Statistic(value / count, deviations / count, statistics[0].df)
+
+
+def stack(statistics: Sequence[Statistic]) -> Statistic:
+    """Statistics from the same units, joined along a new first axis."""
+    return Statistic(
+        np.stack([each.value for each in statistics]),
+        np.stack([each.deviations for each in statistics]),
+        min(each.df for each in statistics),
+    )
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from tiletrial_core.report.document import (
     Heading,
     Paragraph,
     Picture,
+    printed,
 )
 from tiletrial_core.report.html import to_html
 from tiletrial_core.report.pdf import to_pdf
@@ -27,6 +28,7 @@ __all__ = [
     "Heading",
     "Paragraph",
     "Picture",
+    "printed",
     "to_html",
     "to_pdf",
     "to_xlsx",

@@ -41,7 +41,8 @@ class DataTable:
     """Rows of text and numbers; from a DataFrame, pass `frame.to_dict("records")`.
 
     Pages show floats to three decimals unless `formats` gives a column another format
-    specification. A workbook keeps every digit, on a worksheet called `name`.
+    specification, or "p" for p values. A tuple (low, high) is an interval. A workbook keeps
+    every digit, on a worksheet called `name`.
     """
 
     caption: str
@@ -57,14 +58,15 @@ class DataTable:
     @property
     def numeric(self) -> list[bool]:
         """For each column, whether it holds numbers and so is aligned to the right."""
-        return [any(is_figure(row.get(column)) for row in self.rows) for column in self.columns]
+        cells = ([row.get(column) for row in self.rows] for column in self.columns)
+        return [any(is_figure(cell) or isinstance(cell, tuple) for cell in own) for own in cells]
 
     @property
     def cells(self) -> list[list[str]]:
         """The rows as they are printed."""
         columns = self.columns
         return [
-            [_printed(row.get(column), self.formats.get(column)) for column in columns]
+            [printed(row.get(column), self.formats.get(column)) for column in columns]
             for row in self.rows
         ]
 
@@ -115,9 +117,20 @@ def is_figure(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
-def _printed(value: object, specification: str | None) -> str:
+def printed(value: object, specification: str | None = None) -> str:
+    """A cell, or a figure in a sentence, as it is shown."""
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if isinstance(value, tuple):
+        if not all(map(is_figure, value)):
+            return NO_FIGURE
+        # Which side of zero a limit lies on is the point of an interval.
+        return " to ".join(
+            printed(limit, specification or ("z.4f" if 0 < abs(limit) < 0.0005 else None))
+            for limit in value
+        )
+    if specification == "p" and isinstance(value, float) and is_figure(value):
+        return "<0.001" if value < 0.001 else f"{value:.{4 if round(value, 3) == 0.05 else 3}f}"
     if is_figure(value):
         default = "," if isinstance(value, Integral) else "z.3f"
         text = format(value, specification or default)

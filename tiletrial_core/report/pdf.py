@@ -23,7 +23,8 @@ def to_pdf(document: Document) -> bytes:
         (folder / "document.json").write_text(json.dumps(content))
         template = folder / "report.typ"
         template.write_bytes((files(__package__) / "templates" / template.name).read_bytes())
-        return typst.compile(str(template), format="pdf")
+        chart_fonts = files("matplotlib") / "mpl-data" / "fonts" / "ttf"
+        return typst.compile(str(template), format="pdf", font_paths=[str(chart_fonts)])
 
 
 def _fields(block: Block, stem: Path) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import io
 import re
+from dataclasses import replace
 
 from tiletrial_core.report.document import DataTable, Document, is_figure
 
@@ -19,6 +20,7 @@ def to_xlsx(document: Document) -> bytes:
         for _, label, table in document.numbered():
             if not isinstance(table, DataTable):
                 continue
+            table = _with_limits_apart(table)
             sheet = book.add_worksheet(_sheet_name(label, table.name))
             # `write_string` never makes a formula or a link of what users typed.
             for place, column in enumerate(table.columns):
@@ -28,13 +30,30 @@ def to_xlsx(document: Document) -> bytes:
                 for place, column in enumerate(columns):
                     if is_figure(row.get(column)):
                         sheet.write_number(_HEADER_ROW + line, place, row[column])
-                    else:
+                    elif printed[place]:
                         sheet.write_string(_HEADER_ROW + line, place, printed[place])
             sheet.autofit()  # Before the long caption, which would widen the first column.
             sheet.write_string(0, 0, f"{label}. {table.caption}", bold)
             sheet.write_string(1, 0, f"{document.subtitle} {table.note}".strip())
             sheet.freeze_panes(_HEADER_ROW + 1, 0)
     return content.getvalue()
+
+
+def _with_limits_apart(table: DataTable) -> DataTable:
+    """Give each interval two columns, so that its limits stay numbers."""
+    intervals = {name for row in table.rows for name in row if isinstance(row[name], tuple)}
+    rows, columns = [], table.columns
+    for row in table.rows:
+        cells = {}
+        for name in columns:
+            cell = row.get(name)
+            if name in intervals:
+                low, high = cell if isinstance(cell, tuple) else (None, None)
+                cells |= {f"{name}, lower": low, f"{name}, upper": high}
+            else:
+                cells[name] = cell
+        rows.append(cells)
+    return replace(table, rows=rows)
 
 
 def _sheet_name(label: str, name: str) -> str:

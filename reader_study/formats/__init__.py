@@ -1,0 +1,1 @@
+"""Ratings as other tools and people lay them out."""

@@ -1,0 +1,57 @@
+"""Ratings written for iMRMC and RJafroc, so that anyone can check an analysis."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from reader_study.formats.imrmc import imrmc_bytes
+from reader_study.formats.rjafroc import rjafroc_bytes
+from reader_study.formats.source import load
+from reader_study.statistics.options import Options
+from reader_study.statistics.reads import arrange
+from tiletrial_core.errors import InputError
+from tiletrial_core.folders import PathLike, replacing
+from tiletrial_core.progress import note
+from tiletrial_core.scores import SCORE
+from tiletrial_core.sheets import Table
+
+_WRITERS = {".imrmc": imrmc_bytes, ".xlsx": rjafroc_bytes}
+
+
+def export_ratings(
+    source: Table,
+    output: PathLike,
+    *,
+    positive: str | None = None,
+    standalone: Sequence[str] = (),
+    early_look: bool = False,
+) -> Path:
+    """Write the reads that `analyze` counts as an iMRMC file (.imrmc) or for RJafroc (.xlsx).
+
+    Both hold two classes: `positive` names the one to set against the rest. Names that they
+    cannot hold become numbers, with the key in the file.
+    """
+    path = Path(output)
+    if path.suffix.lower() not in _WRITERS:
+        raise InputError(f"{path}: end the name in .imrmc for iMRMC, or in .xlsx for RJafroc.")
+    if path.exists() or not path.parent.is_dir():
+        raise InputError(f"{path} exists already, or its folder does not. Choose a new file.")
+    table = load(source, Options(positive=positive, standalone=standalone), early_look).scores
+    if table.positive is None:
+        raise InputError(
+            f"{table.name} has {len(table.classes)} classes and this format holds two. "
+            f"Set one against the rest with --positive: {', '.join(table.classes)}."
+        )
+    reads = arrange(replace(table, positive=None), Options())
+    rows = reads.rows[["reader", "arm", "case"]].assign(
+        truth=(reads.rows["truth"] == table.positive).astype(int),
+        score=reads.rows[SCORE + table.positive],
+    )
+    with replacing(path) as temporary:
+        temporary.write_bytes(_WRITERS[path.suffix.lower()](rows))
+    if reads.panel.units.clustered:
+        note(
+            f"The format has no place for the {reads.panel.unit} of a case. Compare its results "
+            "with those of `analyze --cluster-by none`."
+        )
+    return path

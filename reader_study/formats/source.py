@@ -1,0 +1,93 @@
+"""Whatever `analyze` is pointed at, as checked ratings with a record of where they came from."""
+
+import hashlib
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from reader_study.formats.imrmc import read_imrmc
+from reader_study.formats.rjafroc import read_rjafroc
+from reader_study.formats.wide import marker_columns, markers_as_arms, rater_columns
+from reader_study.statistics.options import Options
+from tiletrial_core.errors import InputError
+from tiletrial_core.grids import WORKBOOK_SUFFIXES
+from tiletrial_core.scores import Scores, check_scores, read_score_sheet
+from tiletrial_core.sheets import Table
+
+
+@dataclass(frozen=True)
+class Source:
+    """`ratings` is a DataFrame, with a column for each rater, only for a table of agreement."""
+
+    name: str
+    ratings: Scores | pd.DataFrame
+    options: Options
+    provenance: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    protocol: dict[str, Any] | None = None
+
+    @property
+    def scores(self) -> Scores:
+        if isinstance(self.ratings, pd.DataFrame):
+            raise InputError(f"{self.name} has no 'truth' column. Add each case's true class.")
+        return self.ratings
+
+
+def load(table: Table, options: Options, early_look: bool = False) -> Source:
+    """Read a score table, an iMRMC or RJafroc file, a table by case, or a study's folder."""
+    name, provenance = "a table", {}
+    if isinstance(table, pd.DataFrame):
+        sheet = read_score_sheet(table)
+    elif (path := Path(table)).is_dir():
+        return _load_study(path, options, early_look)
+    else:
+        suffix = path.suffix.lower()
+        sheet = read_imrmc(path) if suffix == ".imrmc" else read_score_sheet(path)
+        if suffix in WORKBOOK_SUFFIXES and "truth" not in sheet.rows:
+            sheet = read_rjafroc(path) or sheet
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        name, provenance = path.name, {"Input file SHA-256": digest}
+
+    if (raters := rater_columns(sheet)) is not None:
+        return Source(name, raters, options, provenance)
+    notes = []
+    if markers := marker_columns(sheet, options.markers):
+        sheet = markers_as_arms(sheet, markers)
+        if not options.markers:
+            notes.append(
+                f"Each column of numbers was taken as a marker, higher meaning positive: "
+                f"{', '.join(markers)}. Choose others with --markers."
+            )
+        options = replace(options, markers=markers)
+    scores = check_scores(sheet, options.positive, options.standalone)
+    return Source(name, scores, options, provenance, notes)
+
+
+def _load_study(folder: Path, options: Options, early_look: bool) -> Source:
+    from reader_study.study import open_study
+
+    results = open_study(folder).results(early_look=early_look)
+    frozen: dict[str, object] = {"primary": results.primary_endpoint, "margin": results.margin}
+    if results.positive is not None:
+        frozen["positive"] = results.positive
+    for option, value in frozen.items():
+        if getattr(options, option) not in (None, value):
+            raise InputError(
+                f"{folder} froze its --{option} as {value} when it was created. Leave the option "
+                "out, or export the ratings and analyse those as an exploratory look."
+            )
+    if results.ratings.empty:
+        raise InputError(f"{folder} has no ratings yet. Analyse it once readers have read.")
+    sheet = replace(read_score_sheet(results.ratings), name=str(folder))
+    facts = ("title", "design", "simulated", "planned_reads")
+    return Source(
+        folder.resolve().name,
+        check_scores(sheet, options.positive or results.positive, options.standalone),
+        replace(options, primary=results.primary_endpoint, margin=results.margin),
+        dict(results.provenance),
+        list(results.notes),
+        {name: getattr(results, name) for name in facts},
+    )

@@ -1,0 +1,222 @@
+"""`power`: how many readers, slides and tiles a study needs."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+
+from reader_study.formats.source import load
+from reader_study.report import plan_text
+from reader_study.report.files import Result, strict
+from reader_study.statistics.endpoints import primary_endpoint
+from reader_study.statistics.inference import Json
+from reader_study.statistics.options import Fixed, Options
+from reader_study.statistics.power import LARGEST, Size, Variances, assumed, from_pilot, smallest
+from reader_study.statistics.reads import arrange
+from tiletrial_core.errors import InputError
+from tiletrial_core.report import Document
+from tiletrial_core.sheets import Table
+
+PLAN_FORMAT = 1
+USUAL_READERS = (4, 6, 8, 10, 15, 20)
+USUAL_TILES = 20
+ASSUMED = {
+    "auc": 0.85,
+    "prevalence": 0.5,
+    "correlations": (0.5, 0.3, 0.2),
+    "reader_sd": 0.02,
+    "slide_correlation": 0.1,
+}
+_LEAST = {"readers": 2, "slides": 2, "tiles": 1, "cases": 2}
+_CURVE_POINTS = 60
+
+
+@dataclass(frozen=True, repr=False)
+class Plan(Result):
+    """The result of `power`. See docs/analysis.md for the keys of `to_dict()`."""
+
+    kind = "power calculation"
+
+    def __str__(self) -> str:
+        return plan_text.summary(self.values)
+
+    @cached_property
+    def document(self) -> Document:
+        from reader_study.report.plan import plan_document
+
+        return plan_document(self.values)
+
+
+def power(
+    pilot: Table | None = None,
+    *,
+    readers: int | None = None,
+    cases: int | None = None,
+    slides: int | None = None,
+    tiles: int | None = None,
+    effect: float | None = None,
+    target: float = 0.8,
+    fixed: Fixed = "none",
+    auc: float | None = None,
+    prevalence: float | None = None,
+    correlations: Sequence[float] | None = None,
+    reader_sd: float | None = None,
+    slide_correlation: float | None = None,
+    cluster_by: str | None = None,
+    reference: str | None = None,
+    positive: str | None = None,
+    primary: str | None = None,
+    threshold: float | None = None,
+) -> Plan:
+    """Size a crossed two-arm study, from a pilot's ratings or from assumptions.
+
+    A study has `readers` and either independent `cases`, or `slides` with `tiles` from each.
+    Whichever is left out is solved for, to reach the `target` power; with all given, the power
+    is computed. `effect` is the true difference between arms, by default the pilot's.
+
+    Without a pilot, `auc`, `prevalence`, `correlations` (r1, r2, r3), `reader_sd` (the SD of
+    readers' true differences) and `slide_correlation` describe the study; see `ASSUMED`. The
+    remaining options read the pilot as `analyze` does.
+
+    >>> power("vandyke.csv", readers=6).to_dict()["designs"][0]["cases"]
+    251
+    """
+    given = {"readers": readers, "cases": cases, "slides": slides, "tiles": tiles}
+    stated = dict(
+        zip(ASSUMED, (auc, prevalence, correlations, reader_sd, slide_correlation), strict=True)
+    )
+    stated = {name: value for name, value in stated.items() if value is not None}
+    options = Options(
+        cluster_by,
+        fixed=fixed,
+        reference=reference,
+        positive=positive,
+        primary=primary,
+        threshold=threshold,
+    )
+    _check(given, effect, target)
+    if pilot is None:
+        clustered = bool(slides or tiles or slide_correlation)
+        variances, basis = _assume(stated, effect, clustered)
+    elif stated:
+        option = next(iter(stated)).replace("_", "-")
+        raise InputError(f"--{option} is for planning without a pilot. Give one or the other.")
+    else:
+        variances, basis = _read_pilot(pilot, options)
+        clustered = basis["unit"] != "case"
+        if not clustered and (slides or tiles):
+            raise InputError(
+                f"{basis['pilot']} has no clusters, so it says nothing of slides. Give --cases, "
+                "or plan without a pilot and give --slide-correlation."
+            )
+    if clustered and cases:
+        raise InputError(
+            "Clustered cases are not independent. Give --slides and --tiles, not --cases."
+        )
+    if effect is None:
+        effect = basis["pilot_effect"]
+    if abs(effect) < 1e-9:
+        raise InputError("The difference between arms is zero. Give --effect, the one to detect.")
+
+    sizes = {
+        name: given[name]
+        for name in (("readers", "slides", "tiles") if clustered else ("readers", "cases"))
+    }
+    if clustered and not slides and not tiles:
+        sizes["tiles"] = basis.get("pilot_tiles", USUAL_TILES)
+    solved = next((name for name in reversed(sizes) if sizes[name] is None), None)
+    panels = USUAL_READERS if not readers and solved != "readers" else [readers]
+    designs = [
+        _design(variances, effect, target, fixed, sizes | {"readers": count}, solved)
+        for count in panels
+    ]
+    values = {"format": PLAN_FORMAT, "effect": effect, "target": target, "fixed": fixed}
+    values |= {"solved_for": solved, "designs": designs, "basis": basis}
+    values["variances"] = asdict(variances)
+    values |= {"method": plan_text.method(values), "cautions": list(plan_text.cautions(values))}
+    return Plan(strict({"finding": plan_text.finding(values), **values}))
+
+
+def _design(
+    variances: Variances,
+    effect: float,
+    target: float,
+    fixed: Fixed,
+    sizes: Json,
+    solved: str | None,
+) -> Json:
+    """One study's size and power, with power against the size that was solved for."""
+    varied = solved or ("cases" if "cases" in sizes else "slides")
+
+    def power_at(count: int) -> float:
+        own = sizes | {varied: count}
+        size = Size(own["readers"], own.get("slides"), own.get("tiles") or own["cases"])
+        return variances.power(effect, size, fixed)
+
+    least, most = _LEAST[varied], LARGEST[varied]
+    count = smallest(power_at, target, least, most) if solved else sizes[varied]
+    end = max(2 * count, 10) if count else {"readers": 40, "cases": 2_000}.get(varied, 200)
+    counts = sorted(
+        {least + (end - least) * n**2 // _CURVE_POINTS**2 for n in range(_CURVE_POINTS + 1)}
+    )
+    return sizes | {
+        varied: count,
+        "power": power_at(count or most),
+        "curve": {"of": varied, "counts": counts, "powers": [power_at(n) for n in counts]},
+    }
+
+
+def _assume(stated: Json, effect: float | None, clustered: bool) -> tuple[Variances, Json]:
+    if effect is None:
+        raise InputError("Give a pilot's ratings, or --effect: the difference in AUC to detect.")
+    values: Json = ASSUMED | ({} if clustered else {"slide_correlation": 0}) | stated
+    for name, low, high in (("auc", 0.5, 1), ("prevalence", 0, 1)):
+        if not low < values[name] < high:
+            raise InputError(f"--{name} is {values[name]}. Give a value between {low} and {high}.")
+    for name in ("reader_sd", "slide_correlation"):
+        if not 0 <= values[name] <= 1:
+            raise InputError(f"--{name.replace('_', '-')} is {values[name]}. Give 0 to 1.")
+    if values["auc"] + effect >= 1:
+        raise InputError(
+            f"An AUC of {values['auc']} cannot rise by {effect}. Lower --auc or --effect."
+        )
+    r1, r2, r3 = values["correlations"] if len(values["correlations"]) == 3 else (-1, -1, -1)
+    if not (0 <= r3 <= min(r1, r2) and r1 + r2 - r3 < 1):
+        raise InputError(
+            "--correlations takes r1 r2 r3 with r3 the smallest, none negative, and "
+            "r1 + r2 - r3 below 1; for example 0.5 0.3 0.2."
+        )
+    basis = {"endpoint": "AUC", "unit": "slide" if clustered else "case", "assumed": values}
+    return assumed(**values), basis
+
+
+def _read_pilot(pilot: Table, options: Options) -> tuple[Variances, Json]:
+    source = load(pilot, options)
+    reads = arrange(source.scores, source.options)
+    panel, endpoint = reads.panel, primary_endpoint(reads, source.options)
+    found = from_pilot(panel, endpoint)
+    if found is None:
+        raise InputError(
+            f"{source.scores.name} cannot size a study: a pilot needs two readers in two arms, "
+            f"scores that vary, and each class in more than one {panel.unit}. Leave it out and "
+            "give --auc and --effect."
+        )
+    return found[0], {
+        "endpoint": panel.title(endpoint),
+        "unit": panel.unit,
+        "pilot": source.name,
+        "pilot_arms": panel.arms[:2],
+        "pilot_readers": len(panel.readers),
+        "pilot_units": panel.units.count,
+        "pilot_tiles": round(len(panel.truth) / panel.units.count),
+        "pilot_effect": found[1],
+    }
+
+
+def _check(given: Json, effect: float | None, target: float) -> None:
+    for name, count in given.items():
+        if count is not None and not _LEAST[name] <= count <= LARGEST[name]:
+            raise InputError(f"--{name} is {count}. Give {_LEAST[name]} to {LARGEST[name]:,}.")
+    if effect is not None and not abs(effect) < 1:
+        raise InputError(f"--effect is {effect}. Give the difference as a fraction, such as 0.05.")
+    if not 0.05 < target < 1:
+        raise InputError(f"--target is {target}. Give the power as a fraction, such as 0.8.")

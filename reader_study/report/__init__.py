@@ -1,0 +1,1 @@
+"""The reports of an analysis and of a power calculation."""

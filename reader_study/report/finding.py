@@ -1,0 +1,154 @@
+"""The result of an analysis in a sentence or two."""
+
+from collections.abc import Iterator
+
+from reader_study.report.words import (
+    Json,
+    capital,
+    counted,
+    listed,
+    p_text,
+    test_text,
+    with_interval,
+)
+from tiletrial_core.report import printed
+from tiletrial_core.scores import AIDED, UNAIDED
+from tiletrial_core.uncertainty import ALPHA
+
+
+def finding(result: Json) -> str:
+    if not result["endpoints"]:
+        raters = result["agreement"]["raters"]
+        if raters["fleiss_kappa"] is None:
+            return (
+                "Agreement cannot be measured: no case has two ratings, or all ratings are alike."
+            )
+        return (
+            f"On {counted(raters['cases'], 'case')}, the raters' agreement beyond chance was "
+            f"{printed(raters['fleiss_kappa'])} by Fleiss' kappa and "
+            f"{printed(raters['krippendorff_alpha'])} by Krippendorff's nominal alpha."
+        )
+    primary = result["endpoints"][result["primary_endpoint"]]
+    subject = primary["title"]
+    if len(result["design"]["readers"]) > 1:
+        subject = f"readers' mean {subject}"
+    comparisons = primary["comparisons"]
+    if not comparisons:
+        sentences = [_one_arm(result, primary, subject)]
+    elif len(comparisons) == 1:
+        sentences = [_two_arms(primary, comparisons[0], subject), _margin(comparisons[0])]
+    else:
+        sentences = [_several_arms(result, primary, subject)]
+    if (result["protocol"] or {}).get("simulated"):
+        sentences.insert(0, "Simulated study, not evidence about real readers.")
+    return " ".join(filter(None, sentences))
+
+
+def in_brief(result: Json) -> Iterator[str]:
+    """For two arms, the other results that most people ask for first."""
+    primary = result["endpoints"][result["primary_endpoint"]]
+    if len(primary["comparisons"]) != 1:
+        return
+    (comparison,) = primary["comparisons"]
+    arm = comparison["arm"]
+    if comparison["hedges_g"] is not None:
+        gains = [own["difference"] > 0 for own in comparison["readers"].values()]
+        yield (
+            f"The {primary['title']} was higher {_in(arm)} for {sum(gains)} of {len(gains)} "
+            f"readers (Wilcoxon {p_text(comparison['wilcoxon_p'])}; Hedges' g = "
+            f"{printed(comparison['hedges_g'], 'z.2f')}, {comparison['effect_size']})."
+        )
+    if changes := result["changes"].get(arm):
+        yield (
+            f"Of {changes['pairs']:,} pairs of reads, {changes['wrong_to_right']:,} went from "
+            f"wrong to right and {changes['right_to_wrong']:,} from right to wrong."
+        )
+    shares = [
+        own["estimate"]
+        for own in result["reliance"].get("model_wrong", {}).get("arms", {}).values()
+    ]
+    if len(shares) == 2 and None not in shares:
+        yield (
+            f"Where the model was wrong, readers gave its answer in {shares[1]:.0%} of reads "
+            f"{_in(arm)}, against {shares[0]:.0%} {_in(comparison['against'])}."
+        )
+    if len(times := result["reading_time"].get("arms", {})) == 2:
+        medians = (f"{own['median']:.1f} s {_in(name)}" for name, own in times.items())
+        yield f"The median read took {listed(medians)}."
+    for model, found in result["standalone"].items():
+        alone = found["endpoints"][result["primary_endpoint"]]
+        yield f"The {primary['title']} of {_model(model)} alone was {with_interval(alone)}."
+
+
+def _model(name: str) -> str:
+    return "the model" if name == "model" else f"the model {name}"
+
+
+def _in(arm: str) -> str:
+    plain = {AIDED: "with the model", UNAIDED: "without the model"}
+    return plain.get(arm, f"in arm {arm}" if len(arm) < 3 else f"with {arm}")
+
+
+def _one_arm(result: Json, primary: Json, subject: str) -> str:
+    arms = primary["arms"]
+    name, arm = max(arms.items(), key=lambda item: item[1]["estimate"] is not None)
+    if arm["estimate"] is None:
+        return f"The {primary['title']} cannot be computed. {arm['reason']}"
+    where = f" {_in(name)}" if len(arms) > 1 else ""
+    sentences = [f"The {subject}{where} was {with_interval(arm)}.", arm.get("reason", "")]
+    for model, found in list(result["standalone"].items())[:3]:
+        alone = found["endpoints"][result["primary_endpoint"]]["estimate"]
+        gap = next(each for each in found["comparisons"] if each["arm"] == name)
+        sentences.append(
+            f"{capital(_model(model))} alone reached {printed(alone)}; readers differed from it by "
+            f"{with_interval(gap, 'difference', 'p')}."
+        )
+    return " ".join(filter(None, sentences))
+
+
+def _two_arms(primary: Json, comparison: Json, subject: str) -> str:
+    arm, against = comparison["arm"], comparison["against"]
+    after, before = (printed(primary["arms"][name]["estimate"]) for name in (arm, against))
+    figures = (
+        f"{subject} was {after} {_in(arm)} and {before} {_in(against)}, a difference of "
+        f"{with_interval(comparison, 'difference', 'p')}."
+    )
+    if comparison["p"] is None:
+        return f"The {figures} There is no test. {comparison['reason']}"
+    assisted = (arm, against) == (AIDED, UNAIDED)
+    if comparison["p"] >= ALPHA:
+        verdict = "an effect of the model on readers" if assisted else "a difference between arms"
+        return f"The study does not establish {verdict}: the {figures}"
+    better = "better" if comparison["difference"] > 0 else "worse"
+    return f"{'Readers did' if assisted else 'Results were'} {better} {_in(arm)}: the {figures}"
+
+
+def _several_arms(result: Json, primary: Json, subject: str) -> str:
+    test, reference = primary["test"], primary["comparisons"][0]["against"]
+    against_reference = [each for each in primary["comparisons"] if each["against"] == reference]
+    widest = max(against_reference, key=lambda comparison: abs(comparison["difference"]))
+    arms = counted(len(result["design"]["arms"]), "arm")
+    if test["p"] is None:
+        overall = f"There is no overall test of the {arms}. {test['reason']}"
+    elif test["p"] < ALPHA:
+        overall = f"The {subject} differed among the {arms}: {test_text(test)}."
+    else:
+        overall = f"The study does not establish a difference in the {subject} among the {arms}: "
+        overall += f"{test_text(test)}."
+    holm = (
+        "" if widest["p_holm"] is None else f", with Holm's correction {p_text(widest['p_holm'])}"
+    )
+    baseline = printed(primary["arms"][reference]["estimate"])
+    return (
+        f"{overall} The largest difference from the {baseline} "
+        f"{_in(reference)} was {with_interval(widest, 'difference')} {_in(widest['arm'])}{holm}."
+    )
+
+
+def _margin(comparison: Json) -> str:
+    found = comparison.get("non_inferiority")
+    if not found or found["p"] is None:
+        return ""
+    verdict = "is shown" if found["shown"] else "is not shown"
+    test = f"one-sided {p_text(found['p'])}"
+    return f"Non-inferiority at a margin of {found['margin']:g} {verdict} ({test})."

@@ -1,0 +1,132 @@
+"""The report of an analysis: page one, the flow of cases, and the order of all that follows."""
+
+from collections.abc import Iterator
+
+from reader_study.report import behaviour, breakdown, figures, performance
+from reader_study.report.finding import in_brief
+from reader_study.report.methods import REFERENCES, methods_text
+from reader_study.report.words import Json, capital, counted
+from reader_study.statistics.panel import Panel
+from tiletrial_core.report import (
+    Block,
+    Caution,
+    Chart,
+    DataTable,
+    Document,
+    Finding,
+    Heading,
+    Paragraph,
+)
+
+_LEFT_OUT = {
+    "without_truth": "without a true class",
+    "without_scores": "with an empty score",
+    "repeats": "repeats, for consistency only",
+    "by_models": "by models, analysed apart",
+}
+
+
+def analysis_document(result: Json, panel: Panel | None) -> Document:
+    blocks: list[Block] = [Finding(result["finding"])]
+    if panel is None:
+        title, subtitle = "Agreement between raters", result["provenance"]["Source"]
+        blocks += behaviour.raters(result)
+    else:
+        title = (result["protocol"] or {}).get("title") or "Reader study report"
+        subtitle = _subtitle(result)
+        blocks += [
+            *_first_page(result),
+            *_cases_and_reads(result),
+            *performance.sections(result),
+            *breakdown.roc_curves(result, panel),
+            *breakdown.decisions(result),
+            *behaviour.sections(result),
+            *breakdown.subgroups(result),
+            Heading("Methods"),
+            *map(Paragraph, methods_text(result)),
+            Paragraph(REFERENCES),
+        ]
+    record = [{"Item": k, "Value": v} for k, v in result["provenance"].items()]
+    blocks += [
+        Heading("Versions and hashes"),
+        DataTable("What was analysed, and with what.", record, name="Versions"),
+    ]
+    return Document(title, subtitle, blocks)
+
+
+def _subtitle(result: Json) -> str:
+    design, protocol = result["design"], result["protocol"] or {}
+    cases = counted(design["cases"], "case")
+    if design["clusters"]:
+        cases += f" from {counted(design['clusters'], design['cluster_by'])}"
+    parts = [counted(len(design["readers"]), "reader"), counted(len(design["arms"]), "arm")]
+    if design["models_only"]:
+        parts = [counted(len(design["arms"]), "model")]
+    parts += [cases, f"{protocol['design']} design" if protocol else design["kind"]]
+    simulated = "SIMULATED STUDY · " if protocol.get("simulated") else ""
+    return f"{simulated}{' · '.join(parts)} · {result['provenance']['Source']}"
+
+
+def _first_page(result: Json) -> Iterator[Block]:
+    primary = result["endpoints"][result["primary_endpoint"]]
+    if any(arm["readers"] for arm in primary["arms"].values()):
+        caption = f"{capital(primary['title'])} of each reader (dots) and their mean (diamonds)"
+        if len(result["design"]["readers"]) == 1:
+            caption = capital(primary["title"])
+        if primary["comparisons"]:
+            caption += ", by arm on the left and as differences on the right"
+        caption += ". Bars are 95% confidence intervals."
+        if margin := result["options"]["margin"]:
+            caption += " The dashed line is the non-inferiority margin."
+        yield Chart(caption, figures.paired_plot(primary, margin), "readers")
+    yield performance.headline_table(primary)
+    yield from map(Caution, filter(None, [" ".join(result["notes"]), *result["cautions"]]))
+    if brief := " ".join(in_brief(result)):
+        yield Paragraph(brief)
+
+
+def _cases_and_reads(result: Json) -> Iterator[Block]:
+    design, flow = result["design"], result["flow"]
+    yield Heading("Cases and reads", new_page=True)
+    all_cases = counted(flow["cases_in_table"], "case")
+    leaving = [f"{flow[key]:,} {text}" for key, text in _LEFT_OUT.items() if flow[key]]
+    steps = [
+        (
+            f"{counted(flow['rows'], 'row')} of scores\non {all_cases}",
+            "\n".join(leaving) or "None left out",
+        ),
+        (
+            f"{counted(flow['analysed'], 'read')} analysed\non {counted(design['cases'], 'case')}",
+            "",
+        ),
+    ]
+    if flow["planned"]:
+        unmade = max(flow["planned"] - flow["analysed"], 0)
+        planned = f"{counted(flow['planned'], 'read')} planned\nby the protocol"
+        steps.insert(0, (planned, f"{unmade:,} not made" if unmade else "All were made"))
+    yield Chart("The flow of cases and reads.", figures.flow_chart(steps), "flow")
+
+    unit = design["cluster_by"]
+    classes = [
+        {"Class": name, "Cases": found["cases"], "Share": found["cases"] / design["cases"]}
+        | ({f"{capital(unit)}s with this class": found["clusters"]} if unit else {})
+        for name, found in design["classes"].items()
+    ]
+    positive = f"The positive class is {design['positive']}." if design["positive"] else ""
+    yield DataTable("Cases by true class.", classes, positive, "Cases", {"Share": ".1%"})
+
+    if not flow["absent"]:
+        yield Paragraph("No read is missing: every reader read every case in every arm.")
+        return
+    possible = design["cases"] * len(design["arms"])
+    reads = [
+        {"Reader": reader}
+        | {f"Read, {arm}": count for arm, count in counts.items()}
+        | {"Absent": possible - sum(counts.values())}
+        for reader, counts in flow["readers"].items()
+    ]
+    note = (
+        f"Absent reads are those that a fully crossed study would add. For {flow['unpaired']:,} "
+        "of them, the reader did read the case in another arm."
+    )
+    yield DataTable("Reads made and absent, by reader and arm.", reads, note, "Missing reads")

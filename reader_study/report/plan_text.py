@@ -1,0 +1,97 @@
+"""A power calculation in words and as a table."""
+
+from collections.abc import Iterator
+
+from reader_study.report.words import Json, capital, counted
+from reader_study.statistics.design import ENOUGH_CLUSTERS
+from reader_study.statistics.power import LARGEST
+from tiletrial_core.report import DataTable
+
+
+def finding(values: Json) -> str:
+    solved, basis = values["solved_for"], values["basis"]
+    goal = f"a difference of {abs(values['effect']):.3g} in {basis['endpoint']}"
+    reached = [each for each in values["designs"] if not solved or each[solved]]
+    if not reached:
+        best = max(each["power"] for each in values["designs"])
+        return (
+            f"No number of {solved} gives {values['target']:.0%} power for {goal}: with "
+            f"{LARGEST[solved]:,} it is {best:.0%}. Raise the other numbers."
+        )
+    design = next((each for each in reached if each["readers"] >= 6), reached[0])
+    if "cases" in design:
+        sample = counted(design["cases"], "case")
+    else:
+        sample = (
+            f"{counted(design['slides'], basis['unit'])} of {counted(design['tiles'], 'tile')} each"
+        )
+    return f"{design['readers']} readers and {sample} give {design['power']:.1%} power for {goal}."
+
+
+def summary(plan: Json) -> str:
+    """All of the report but its plot, as plain text."""
+    table = size_table(plan)
+    lines = [
+        "  ".join(
+            cell.rjust(len(title) + 1) for cell, title in zip(row, table.columns, strict=True)
+        )
+        for row in [table.columns, *table.cells]
+    ]
+    parts = [plan["finding"], "\n".join(lines), table.note, plan["method"], *plan["cautions"]]
+    return "\n\n".join(filter(None, parts))
+
+
+def size_titles(plan: Json) -> dict[str, str]:
+    unit = plan["basis"]["unit"]
+    clustered = {"slides": f"{capital(unit)}s", "tiles": f"Tiles per {unit}"}
+    return {"readers": "Readers", **({"cases": "Cases"} if unit == "case" else clustered)}
+
+
+def size_table(plan: Json) -> DataTable:
+    rows = [
+        {title: design[key] for key, title in size_titles(plan).items()}
+        | {"Power": design["power"]}
+        for design in plan["designs"]
+    ]
+    note = "A dash means that no number is enough; the power is then that of a very large one."
+    unreached = any(None in row.values() for row in rows)
+    return DataTable("Sizes and their power.", rows, note * unreached, "Power", {"Power": ".1%"})
+
+
+def cautions(plan: Json) -> Iterator[str]:
+    basis = plan["basis"]
+    if basis.get("pilot_units", ENOUGH_CLUSTERS) < ENOUGH_CLUSTERS:
+        few = counted(basis["pilot_units"], basis["unit"])
+        yield f"The pilot has only {few}, so these sizes are rough."
+    if plan["effect"] == basis.get("pilot_effect"):
+        yield (
+            "The effect is the one seen in the pilot, which chance can make too large. "
+            "Prefer the smallest effect that matters, given with --effect."
+        )
+
+
+def method(plan: Json) -> str:
+    basis, unit = plan["basis"], plan["basis"]["unit"]
+    if assumed := basis.get("assumed"):
+        source = (
+            "Variances follow Obuchowski's binormal formula, assuming an AUC of {auc:g}, a share "
+            "of positive cases of {prevalence:g}, correlations r1, r2 and r3 of "
+            "{correlations[0]:g}, {correlations[1]:g} and {correlations[2]:g}, an SD of "
+            "{reader_sd:g} in readers' true differences, and a correlation of "
+            "{slide_correlation:g} within slides."
+        ).format(**assumed)
+    else:
+        against, arm = basis["pilot_arms"]
+        units = counted(basis["pilot_units"], unit)
+        source = (
+            f"Variances are jackknife estimates for {arm} − {against} in a pilot of "
+            f"{counted(basis['pilot_readers'], 'reader')} and {units}, "
+            "whose mix of classes the study is taken to share."
+        )
+    fixed = "readers and cases random" if plan["fixed"] == "none" else f"{plan['fixed']} fixed"
+    degrees = "" if unit == "case" else f" The degrees of freedom allow for the number of {unit}s."
+    return (
+        "Power is that of the two-sided Obuchowski-Rockette-Hillis test at the 5% level, for a "
+        f"fully crossed study of two arms with {fixed} (Hillis, Obuchowski and Berbaum 2011). "
+        f"{source}{degrees}"
+    )

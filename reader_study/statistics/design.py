@@ -1,0 +1,129 @@
+"""The shape of a study as the ratings show it, and the limits that it puts on conclusions."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from reader_study.report.words import counted
+from reader_study.statistics.inference import Json
+from reader_study.statistics.panel import Panel
+from reader_study.statistics.reads import Reads
+
+ENOUGH_CLUSTERS = 10
+
+
+def describe(reads: Reads) -> Json:
+    panel = reads.panel
+    members = [panel.truth == place for place in range(len(panel.classes))]
+    return {
+        "kind": _kind(panel),
+        "arms": panel.arms,
+        "readers": panel.readers,
+        "models_only": bool((reads.cases["kind"] == "model").all()),
+        "cases": len(panel.truth),
+        "cluster_by": panel.unit if panel.units.clustered else None,
+        "clusters": panel.units.count if panel.units.clustered else None,
+        "classes": {
+            name: {"cases": own.sum(), "clusters": len(np.unique(panel.units.of_case[own]))}
+            for name, own in zip(panel.classes, members, strict=True)
+        },
+        "positive": reads.table.positive,
+        "single_score": reads.table.bare,
+        "threshold": reads.threshold,
+    }
+
+
+def flow(reads: Reads, planned: int | None) -> Json:
+    """Every row's fate, and the reads that are absent."""
+    panel, read = reads.panel, reads.panel.read
+    # A reader who read a case in one arm would, in a paired design, have read it in all.
+    unpaired = read.any(axis=0) & ~read
+    return {
+        **reads.flow,
+        "cases_in_table": reads.table.rows["case"].nunique(),
+        "planned": planned,
+        "absent": np.sum(~read),
+        "unpaired": unpaired.sum(),
+        "readers": {
+            reader: dict(zip(panel.arms, read[:, place].sum(axis=1), strict=True))
+            for place, reader in enumerate(panel.readers)
+        },
+    }
+
+
+def cautions(reads: Reads, result: Json) -> Iterator[str]:
+    """What a reader of the results must know before trusting them."""
+    design, primary = result["design"], result["endpoints"][result["primary_endpoint"]]
+    yield from _on_clusters(design, result["options"])
+    for name, found in design["classes"].items():
+        if not found["cases"]:
+            yield f"No case is of class {name}. Macro means cover the other classes."
+    yield from _on_missing_reads(result["flow"], design)
+    if left_out := primary["readers_left_out"]:
+        yield (
+            f"Left out of the means and tests of the {primary['title']}, for lack of an arm or of "
+            f"enough cases of a class: {', '.join(left_out)}."
+        )
+    if len(design["readers"]) == 1 and not design["models_only"]:
+        yield "There is one reader, so intervals allow for other cases but not for other readers."
+    first = result["order"].get("reference_first")
+    if first in (0, 1):
+        yield (
+            f"Every case was read in the {design['arms'][0 if first else 1]} arm first, so a "
+            "difference between arms may include what readers gain from a second look."
+        )
+    rows = reads.table.rows
+    if "seen" in rows and (seen := rows["case"][rows["seen"].fillna(False)].nunique()):
+        yield (
+            f"The model met the patient or slide of {counted(seen, 'case')} in training, which "
+            "makes it look better than it is on new patients."
+        )
+
+
+def _kind(panel: Panel) -> str:
+    read = panel.read
+    if read.all():
+        return "fully crossed"
+    if len(panel.arms) > 1 and read.any(axis=2).sum(axis=0).max() == 1:
+        return "parallel-group"
+    if np.median(read.any(axis=0).mean(axis=1)) < 2 / 3:
+        return "split-plot"
+    return "partly paired"
+
+
+def _on_clusters(design: Json, options: Json) -> Iterator[str]:
+    unit, clusters = design["cluster_by"], design["clusters"]
+    if unit is None:
+        if options["cluster_by"] == "none":
+            yield (
+                "Clustering was turned off. If cases share a slide or patient, intervals are too "
+                "narrow and p values too small."
+            )
+        return
+    if clusters < ENOUGH_CLUSTERS:
+        yield (
+            f"The cases come from only {counted(clusters, unit)}: too few to generalise with "
+            f"confidence to other {unit}s, however many cases each gives."
+        )
+    for name, found in design["classes"].items():
+        if found["clusters"] == 1 and clusters > 1:
+            yield (
+                f"Every case of class {name} comes from one {unit}. Figures that depend on that "
+                f"class describe this {unit} alone, and have no interval or test."
+            )
+
+
+def _on_missing_reads(counts: Json, design: Json) -> Iterator[str]:
+    if counts["without_truth"]:
+        yield f"Left out for lack of a true class: {counted(counts['without_truth'], 'row')}."
+    if counts["without_scores"]:
+        yield f"Counted as missing for an empty score: {counted(counts['without_scores'], 'row')}."
+    if counts["absent"]:
+        yield (
+            f"The design is {design['kind']}: of the reads that a fully crossed study would have, "
+            f"{counts['absent']:,} of {counts['absent'] + counts['analysed']:,} are absent, by "
+            "plan or by omission. Each reader's figures use the cases that they read, which "
+            "assumes that no case was skipped for being hard."
+        )
+    if counts["planned"] and counts["planned"] > counts["analysed"]:
+        yield f"{counts['analysed']:,} of the {counts['planned']:,} planned reads were made."

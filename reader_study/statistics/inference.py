@@ -1,0 +1,181 @@
+"""One figure of merit, by arm and reader, turned into the estimates and tests of results.json."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from math import inf, isnan, nan
+from typing import Any
+
+import numpy as np
+
+from reader_study.statistics import hillis
+from reader_study.statistics.options import Fixed
+from reader_study.statistics.panel import Panel
+from tiletrial_core.paired import effect_label, hedges_g, holm, wilcoxon_p
+from tiletrial_core.uncertainty import Flags, Interval, Statistic
+
+Json = dict[str, Any]
+
+_NO_VARIATION = (
+    "The figure does not vary from case to case or from reader to reader, as with perfect or "
+    "constant scores, so its error cannot be estimated."
+)
+
+
+def infer(
+    statistic: Statistic,
+    panel: Panel,
+    fixed: Fixed,
+    levels: Sequence[str] | None = None,
+    bounded: bool = True,
+) -> Json:
+    """Estimates for each arm, the test that they are equal, and every difference between two.
+
+    `levels` renames the first axis where it is something other than the panel's arms.
+    `bounded` says that values lie in [0, 1]. Whatever cannot be computed has a `reason` beside it.
+    """
+    levels = levels or panel.arms
+    counted = counted_readers(statistic, fixed)
+    arms = {
+        level: _arm(statistic[arm], counted[arm], panel, fixed, bounded)
+        for arm, level in enumerate(levels)
+    }
+    live = np.flatnonzero(counted.any(axis=1))
+    overall = _compare(statistic, counted, live, fixed)
+    comparisons = []
+    for against, arm in combinations(live, 2):
+        pair = np.array([against, arm])
+        fit, among = (
+            (overall, live) if overall else (_compare(statistic, counted, pair, fixed), pair)
+        )
+        assert fit is not None
+        difference = fit.difference(*np.searchsorted(among, [arm, against]))
+        both = counted[arm] & counted[against]
+        comparisons.append(
+            {
+                "arm": levels[arm],
+                "against": levels[against],
+                **interval_json(difference, "difference"),
+                "p": difference.p,
+                **_reason(difference, statistic[pair][counted[pair]], panel, fixed),
+                **_by_reader(statistic[arm][both], statistic[against][both], panel, both),
+            }
+        )
+    result = {"arms": arms, "test": _test(overall, comparisons), "comparisons": comparisons}
+    everywhere = counted[live].all(axis=0)
+    if len(live) > 1 and everywhere.sum() > 1 and overall:
+        result["variance_components"] = hillis.variance_components(
+            statistic[np.ix_(live, everywhere)]
+        )
+    left_out = panel.read.any(axis=(0, 2)) & ~counted.any(axis=0)
+    result["readers_left_out"] = _named(panel, left_out) if len(live) else []
+    return result
+
+
+def counted_readers(statistic: Statistic, fixed: Fixed) -> Flags:
+    """By arm and reader, whose values go into the means.
+
+    A reader with too few reads for an error gives way to those with enough, and a reader with
+    one arm only to those who can be compared with themselves.
+    """
+    counted = ~np.isnan(statistic.value)
+    if fixed != "cases":
+        counted = _preferably(counted, ~np.isnan(statistic.variance))
+    return _preferably(counted, counted.sum(axis=0) > 1)
+
+
+def interval_json(interval: Interval, name: str = "estimate") -> Json:
+    ci = None if isnan(interval.low) else [interval.low, interval.high]
+    return {name: interval.estimate, "ci": ci, "se": interval.se, "df": interval.df}
+
+
+def add_holm(tests: Sequence[Json]) -> None:
+    """Give each test of one family its `p_holm`."""
+    for test, adjusted in zip(tests, holm([test["p"] for test in tests]), strict=True):
+        test["p_holm"] = adjusted
+
+
+def _preferably(counted: Flags, better: Flags) -> Flags:
+    return np.where((counted & better).any(axis=1, keepdims=True), counted & better, counted)
+
+
+def _named(panel: Panel, chosen: Flags) -> list[str]:
+    return [panel.readers[reader] for reader in np.flatnonzero(chosen)]
+
+
+def _compare(
+    statistic: Statistic, counted: Flags, arms: np.ndarray, fixed: Fixed
+) -> hillis.Comparison | None:
+    """One model for these arms, if their readers are all shared or all separate."""
+    if len(arms) < 2:
+        return None
+    arms_read = counted[arms].sum(axis=0)
+    if arms_read.max() == 1:
+        return hillis.compare_nested([statistic[arm][counted[arm]] for arm in arms], fixed)
+    shared = arms_read == len(arms)
+    if len(arms) == 2 or (shared | (arms_read == 0)).all():
+        return hillis.compare_crossed(statistic[np.ix_(arms, shared)], fixed)
+    return None
+
+
+def _arm(statistic: Statistic, counted: Flags, panel: Panel, fixed: Fixed, bounded: bool) -> Json:
+    def fitted(interval: Interval) -> Json:
+        return interval_json(interval.bounded() if bounded else interval)
+
+    mean = hillis.reader_mean(statistic[counted], fixed) if counted.any() else Interval(nan)
+    measured = ~np.isnan(statistic.value)
+    each = {panel.readers[j]: fitted(statistic[j].interval()) for j in np.flatnonzero(measured)}
+    return {
+        **fitted(mean),
+        **_reason(mean, statistic[counted], panel, fixed),
+        "readers": {reader: found["estimate"] for reader, found in each.items()},
+        "reader_cis": {reader: found["ci"] for reader, found in each.items()},
+        "counted_readers": _named(panel, counted),
+    }
+
+
+def _by_reader(after: Statistic, before: Statistic, panel: Panel, both: Flags) -> Json:
+    """Each reader's own difference, and the tests that take those as the only data."""
+    gaps = after - before
+    each = {reader: gaps[j].interval() for j, reader in enumerate(_named(panel, both))}
+    g = hedges_g(after.value, before.value)
+    result = {
+        "readers": {r: {**interval_json(i, "difference"), "p": i.p} for r, i in each.items()},
+        "wilcoxon_p": wilcoxon_p(gaps.value) if len(each) > 1 else nan,
+        "hedges_g": g.estimate,
+        "hedges_g_ci": interval_json(g)["ci"],
+        "effect_size": effect_label(g.estimate),
+    }
+    if len(each) < 2:
+        result["paired_reason"] = "Wilcoxon's test and Hedges' g need two readers in both arms."
+    elif isnan(g.estimate):
+        result["paired_reason"] = "Hedges' g needs readers whose figures differ."
+    return result
+
+
+def _test(fit: hillis.Comparison | None, comparisons: list[Json]) -> Json:
+    if fit is not None and not isnan(fit.f):
+        test = {"f": fit.f, "df1": fit.df1, "df2": fit.df2, "p": fit.p}
+        return test | {"chi_square": fit.f * fit.df1} if fit.df2 == inf else test
+    if not comparisons:
+        reason = "There are no two arms with this figure to compare."
+    elif fit is None:
+        reason = "Different readers read different sets of arms, so arms are compared in pairs."
+    else:
+        reason = comparisons[0].get("reason", "There are too few clusters or too little variation.")
+    return {"f": nan, "df1": nan, "df2": nan, "p": nan, "reason": reason}
+
+
+def _reason(interval: Interval, statistic: Statistic, panel: Panel, fixed: Fixed) -> Json:
+    if not isnan(interval.se):
+        return {}
+    if isnan(interval.estimate):
+        return {"reason": "No reader has the cases that this figure needs: a class is absent."}
+    if fixed == "cases":
+        lone = "With cases fixed, an interval needs at least two readers whose figures differ."
+        return {"reason": lone}
+    if np.isnan(statistic.variance).any():
+        return {
+            "reason": f"All cases of a class that this figure needs come from one {panel.unit}, "
+            f"so nothing shows how it varies from one {panel.unit} to another."
+        }
+    return {"reason": _NO_VARIATION}

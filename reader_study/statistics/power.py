@@ -1,0 +1,136 @@
+"""The power of a crossed two-arm study (Hillis, Obuchowski and Berbaum 2011), with clusters."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from math import exp, inf, isnan
+from typing import NamedTuple
+
+from scipy import special
+
+from reader_study.statistics import hillis
+from reader_study.statistics.inference import counted_readers
+from reader_study.statistics.options import Fixed
+from reader_study.statistics.panel import Panel
+from tiletrial_core.uncertainty import ALPHA, Statistic, Units
+
+LARGEST = {"readers": 1_000, "slides": 100_000, "tiles": 100_000, "cases": 1_000_000}
+
+
+class Size(NamedTuple):
+    """`slides` is None for independent cases, of which `tiles` is then the whole number."""
+
+    readers: int
+    slides: int | None
+    tiles: float
+
+
+@dataclass(frozen=True)
+class Part:
+    """A variance: that of one slide, and that of one tile within it."""
+
+    slide: float
+    tile: float
+
+    def of(self, size: Size) -> float:
+        if size.slides is None:
+            return (self.slide + self.tile) / size.tiles
+        return (self.slide + self.tile / size.tiles) / size.slides
+
+
+@dataclass(frozen=True)
+class Variances:
+    """Half the variance of a reader's difference between arms, in three parts.
+
+    `arm_by_reader` is the reader's true response to the arm. Of the cases' part, `shared` is
+    common to all readers (Cov2 - Cov3) and `own` is the rest (Var - Cov1 - Cov2 + Cov3).
+    """
+
+    arm_by_reader: float
+    own: Part
+    shared: Part
+
+    def power(self, effect: float, size: Size, fixed: Fixed = "none") -> float:
+        """The chance that the two-sided test at 5% finds a true difference of `effect`."""
+        clusters_df = inf if size.slides is None else size.slides - 1
+        between = self.own.of(size) + (0 if fixed == "readers" else self.arm_by_reader)
+        shared = 0 if fixed == "cases" else size.readers * self.shared.of(size)
+        if fixed == "readers":
+            df = clusters_df
+        else:
+            df = hillis.satterthwaite(between, size.readers - 1, shared, clusters_df)
+        shift = size.readers * effect**2 / 2 / (between + shared)
+        if df > 1e7:
+            return float(1 - special.chndtr(special.chdtri(1, ALPHA), 1, shift))
+        miss = special.ncfdtr(1, df, shift, special.fdtri(1, df, 1 - ALPHA))
+        # SciPy gives up only where the chance of a miss is vanishingly small.
+        return 1.0 if isnan(miss) else float(1 - miss)
+
+
+def from_pilot(panel: Panel, endpoint: str) -> tuple[Variances, float] | None:
+    """A pilot's variances and its difference between the first two arms; None if it has none.
+
+    The jackknife by case gives the sum of a slide's and a tile's variance, and the one by slide
+    their mix at the pilot's tiles per slide; the two equations tell them apart.
+    """
+    statistic = panel.measure(endpoint)[:2]
+    readers = counted_readers(statistic, "none").all(axis=0)
+    if len(panel.arms) < 2 or readers.sum() < 2:
+        return None
+    statistic, cases = statistic[:, readers], len(panel.truth)
+    by_unit = _case_parts(statistic)
+    interaction = hillis.variance_components(statistic)["ms_arm_by_reader"]
+    if not interaction + sum(by_unit) > 0:
+        return None
+    by_case = by_unit
+    if panel.units.clustered:
+        alone = replace(panel, units=Units.of(cases)).measure(endpoint)
+        by_case = _case_parts(alone[:2][:, readers])
+    # A pilot in which each reader read a share of the cases has the variance of that many.
+    share = panel.read[:2, readers].mean()
+    tiles = cases / panel.units.count
+    parts = []
+    for unit_variance, case_variance, read in zip(by_unit, by_case, (share, 1), strict=True):
+        total, mixed = case_variance * cases * read, unit_variance * panel.units.count * read
+        slide = max(mixed - total / tiles, 0) / (1 - 1 / tiles) if tiles > 1 else 0
+        slide = min(slide, mixed)
+        parts.append(Part(slide, (mixed - slide) * tiles if slide else total))
+    difference = float((statistic.value[1] - statistic.value[0]).mean())
+    return Variances(max(interaction - by_unit[0], 0), *parts), difference
+
+
+def assumed(
+    auc: float,
+    prevalence: float,
+    correlations: tuple[float, float, float],
+    reader_sd: float,
+    slide_correlation: float,
+) -> Variances:
+    """Variances from an AUC by Obuchowski's (1994) binormal formula, and from correlations."""
+    squared = 2 * special.ndtri(auc) ** 2
+    per_class = (5 * squared + 8) / prevalence + (squared + 8) / (1 - prevalence)
+    one_case = 0.0099 * exp(-squared / 2) * float(per_class)
+    r1, r2, r3 = correlations
+    own, shared = (
+        Part(variance * slide_correlation, variance * (1 - slide_correlation))
+        for variance in (one_case * (1 - r1 - r2 + r3), one_case * (r2 - r3))
+    )
+    return Variances(reader_sd**2 / 2, own, shared)
+
+
+def smallest(power_at: Callable[[int], float], target: float, least: int, most: int) -> int | None:
+    """The smallest count that reaches the target power, if any up to `most` does."""
+    # With few slides, more readers shift weight to the slides' few degrees of freedom, so power
+    # can fall again: double from below, and only then bisect.
+    low = high = least
+    while power_at(high) < target:
+        if high == most:
+            return None
+        low, high = high, min(2 * high, most)
+    return bisect_left(range(high), True, low, key=lambda count: power_at(count) >= target)
+
+
+def _case_parts(statistic: Statistic) -> tuple[float, float]:
+    error, cov1, cov2, cov3 = hillis.covariances(statistic)
+    shared = max(cov2 - cov3, 0)
+    return max(error - cov1 - shared, 0), shared
