@@ -1,3 +1,5 @@
+from .comparison import Comparison as Comparison
+from .comparison import compare as compare
 from .model import Model as Model
 from .model import load_model as load_model
 from .recipe import Recipe as Recipe

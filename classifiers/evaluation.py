@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -30,17 +31,6 @@ class Outcome:
             return {"train+validation": split.development, "test": split.test}
         return {"train": split.train, "validation": split.validation, "test": split.test}
 
-    def save(self, path: Path) -> None:
-        with replacing(path) as temporary:
-            np.savez(
-                temporary, allow_pickle=False, **vars(self) | {"curve": json.dumps(self.curve)}
-            )
-
-    @classmethod
-    def load(cls, path: Path) -> "Outcome":
-        with np.load(path, allow_pickle=False) as file:
-            return cls(**dict(file) | {"curve": json.loads(file["curve"].item())})
-
 
 def evaluate(learner: Learner, split: Split) -> tuple[Fit, Outcome]:
     """The calibrated fit of a split, and its scores."""
@@ -63,6 +53,22 @@ def evaluate(learner: Learner, split: Split) -> tuple[Fit, Outcome]:
     validation = special.softmax(slope * raw + offsets, axis=1)
     test = special.softmax(logits(split.test, fit.head), axis=1)
     return fit, Outcome(rows, validation, split.test, test, fit.curve)
+
+
+def save_outcome(learner: Learner, split: Split, outcome: Outcome) -> None:
+    """Keep a split's scores, in place of the much larger state that led to them."""
+    arrays: dict[str, Any] = vars(outcome) | {"curve": json.dumps(outcome.curve)}
+    with replacing(learner.work / f"{split.name}.npz") as temporary:
+        np.savez(temporary, allow_pickle=False, **arrays)
+    learner.checkpoint(split).unlink(missing_ok=True)
+
+
+def saved_outcome(work: Path, split: Split) -> Outcome | None:
+    """What `save_outcome` kept, if it got that far."""
+    if not (path := work / f"{split.name}.npz").exists():
+        return None
+    with np.load(path, allow_pickle=False) as file:
+        return Outcome(**dict(file) | {"curve": json.loads(file["curve"].item())})
 
 
 def pooled_tests(outcomes: list[Outcome]) -> tuple[np.ndarray, np.ndarray]:

@@ -1,25 +1,22 @@
 """`train`: from a case table to a model folder."""
 
-import hashlib
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from filelock import FileLock, Timeout
 
 from classifiers import explanations
 from classifiers.dataset import Dataset, load_dataset
-from classifiers.evaluation import Outcome, evaluate, pooled_tests
+from classifiers.evaluation import Outcome, evaluate, pooled_tests, save_outcome, saved_outcome
 from classifiers.learners.learner import Fit, Learner, make_learner
 from classifiers.metrics import HEADLINE, all_metrics
 from classifiers.model import CARD_FILE, KIND, VERSION, Acquaintance, Card, Model, Scale
 from classifiers.networks.encoders import starting_encoder, weights_digest
 from classifiers.networks.engines import Engine
+from classifiers.outputs import REPORT_FILE, fingerprint, sole_use, write_report
 from classifiers.precision import try_precisions
 from classifiers.recipe import Recipe, load_recipe
 from classifiers.reports.cautions import cautions
@@ -27,10 +24,8 @@ from classifiers.reports.training import training_report
 from classifiers.score_table import score_rows
 from classifiers.splits import Split, plan_splits
 from tiletrial_core.cases import write_cases
-from tiletrial_core.errors import InputError
-from tiletrial_core.folders import PathLike, claim_folder, replacing
+from tiletrial_core.folders import PathLike
 from tiletrial_core.progress import note, progress
-from tiletrial_core.report import to_html
 from tiletrial_core.scores import write_scores
 from tiletrial_core.sheets import Table, write_csv
 from tiletrial_core.uncertainty import Interval
@@ -51,7 +46,7 @@ class TrainingResult:
     def summary(self) -> str:
         auc, accuracy = (self.metrics[name].estimate for name in ("auc", "accuracy"))
         headline = f"AUC {auc:.3f} and accuracy {accuracy:.3f} on {len(self.scores):,} test cases."
-        return "\n".join([headline, *self.cautions, f"Report: {self.folder / 'report.html'}"])
+        return "\n".join([headline, *self.cautions, f"Report: {self.folder / REPORT_FILE}"])
 
 
 def train(
@@ -97,32 +92,14 @@ def train(
         return _publish(folder, learner, trained, splits, [*outcomes, last], explain)
 
 
-@contextmanager
-def sole_use(output: PathLike, kind: str, format_version: int) -> Iterator[Path]:
-    """Claim an output folder, and keep a second run out of it meanwhile."""
-    folder = claim_folder(output, kind, format_version)
-    try:
-        held = FileLock(folder / ".lock").acquire(blocking=False)
-    except Timeout as error:
-        raise InputError(f"Another run is writing to {folder}. Wait, or choose another.") from error
-    with held:
-        yield folder
-
-
-def fingerprint(*facts: object) -> str:
-    """A name for saved work, which changes whenever that work would."""
-    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
-
-
 def _fold_outcome(learner: Learner, split: Split, explain: bool) -> Outcome:
-    path = learner.work / f"{split.name}.npz"
-    if path.exists():
+    if outcome := saved_outcome(learner.work, split):
         note(f"Resuming: {split.name} is done.")
-        return Outcome.load(path)
+        return outcome
     fit, outcome = evaluate(learner, split)
     if explain:
         _explain(learner, fit, split)
-    outcome.save(path)
+    save_outcome(learner, split, outcome)
     return outcome
 
 
@@ -206,7 +183,7 @@ def _publish(
     metrics = all_metrics(dataset.labels[rows], probabilities, card.classes, dataset.groups[rows])
     warnings = cautions(dataset, recipe, outcomes)
     scores = _test_scores(dataset, card, splits, outcomes, explain)
-    page = to_html(training_report(dataset, recipe, card, splits, outcomes, metrics, warnings))
+    report = training_report(dataset, recipe, card, splits, outcomes, metrics, warnings)
 
     # Until the new card is there, an earlier model's card must not vouch for these files.
     (folder / CARD_FILE).unlink(missing_ok=True)
@@ -217,8 +194,7 @@ def _publish(
     write_scores(scores, folder / "test_scores.csv")
     write_csv(_split_table(dataset, splits, outcomes), folder / "splits.csv")
     write_csv(dataset.duplicates, folder / "duplicates.csv")
-    with replacing(folder / "report.html") as temporary:
-        temporary.write_text(page, encoding="utf-8")
+    write_report(report, folder)
     trained.save(folder)
     shutil.rmtree(folder / UNFINISHED)
     headline = {name: metrics[key].interval().bounded() for name, key in HEADLINE.items()}

@@ -1,11 +1,12 @@
 """`train`, `compare` and `predict`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import classifiers
+from apps.cli.options import Scheduler, Workers
 
 app = typer.Typer()
 
@@ -74,3 +75,51 @@ def train(
         explain=explain,
     )
     print(result.summary())
+
+
+def _several(name: str, choices: str) -> Any:
+    return typer.Option(name, metavar=choices, help="Repeat it for each one to compare.")
+
+
+@app.command()
+def compare(
+    cases: Cases,
+    output: Output,
+    recipe: Annotated[
+        str, typer.Option(metavar="NAME_OR_FILE", help="The settings, and the grid to start from.")
+    ] = "paper",
+    models: Annotated[list[str] | None, _several("--model", "M")] = None,
+    optimizers: Annotated[list[str] | None, _several("--optimizer", "sam|sgdm")] = None,
+    schedules: Annotated[list[str] | None, _several("--schedule", "constant|decay|cosine")] = None,
+    seeds: Annotated[
+        int | None, typer.Option(metavar="N", help="How often to train each variant on each fold.")
+    ] = None,
+    epochs: Epochs = None,
+    seed: Seed = 0,
+    folds: Folds = None,
+    split_by: SplitBy = None,
+    estimate: Annotated[
+        bool, typer.Option("--estimate", help="Say how long it would take, and stop.")
+    ] = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Compare networks, optimisers and schedules over folds and seeds. Run it again to resume."""
+    result = classifiers.compare(
+        cases,
+        output,
+        recipe,
+        models=models,
+        optimizers=optimizers,
+        schedules=schedules,
+        seeds=seeds,
+        epochs=epochs,
+        seed=seed,
+        folds=folds,
+        split_by=split_by,
+        estimate_only=estimate,
+        workers=workers,
+        scheduler=scheduler,
+    )
+    print(result.summary())
+    raise typer.Exit(1 if result.failures else 0)

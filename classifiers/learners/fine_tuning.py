@@ -96,7 +96,7 @@ class FineTuner(Learner):
     def fit(self, split: Split) -> Fit:
         training = self.recipe.training
         trainee = _Trainee(self.encoder, len(self.dataset.classes), training)
-        checkpoint = self.work / f"{split.name}.safetensors"
+        checkpoint = self.checkpoint(split)
         if checkpoint.exists():
             trainee.restore(checkpoint)
             note(f"Resuming after epoch {len(trainee.curve)} of {training.epochs}.")

@@ -63,6 +63,10 @@ class Learner(ABC):
     def seconds(self, split: Split) -> tuple[float, float]:
         """From a short trial: the time that all fits share, and the time for each."""
 
+    def checkpoint(self, split: Split) -> Path:
+        """Where a fit keeps its state until its outcome is saved."""
+        return self.work / f"{split.name}.safetensors"
+
     def images(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         read = partial(read_image, size=self.recipe.network.size)
         return ahead(read, self.dataset.paths(rows), cores())

@@ -1,0 +1,218 @@
+"""`compare`: a grid of networks, optimisers and schedules, over folds and seeds."""
+
+import io
+import sys
+import threading
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import redirect_stderr
+from dataclasses import dataclass, field
+from itertools import product
+from pathlib import Path
+
+from classifiers.dataset import Dataset, load_dataset
+from classifiers.evaluation import Outcome, evaluate, save_outcome, saved_outcome
+from classifiers.learners.learner import Learner, make_learner
+from classifiers.networks.encoders import starting_encoder, weights_digest
+from classifiers.outputs import REPORT_FILE, fingerprint, sole_use, write_report
+from classifiers.ranking import Ranking, rank
+from classifiers.recipe import Recipe, load_recipe
+from classifiers.reports.cautions import cautions
+from classifiers.reports.comparison import comparison_report
+from classifiers.splits import Split, plan_splits
+from tiletrial_core.errors import TiletrialError
+from tiletrial_core.executor import Executor, open_executor
+from tiletrial_core.folders import PathLike
+from tiletrial_core.progress import note
+from tiletrial_core.sheets import Table, write_csv
+
+KIND, VERSION = "comparison", 1
+
+# Keras keeps its state for a whole process, and a Dask worker may run tasks in several threads.
+_ONE_FIT_AT_A_TIME = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The estimated seconds on one worker and, unless only those were asked for, the results."""
+
+    folder: Path
+    estimated_seconds: float
+    ranking: Ranking | None = None
+    failures: list[str] = field(default_factory=list)
+
+    def summary(self) -> str:
+        if self.ranking is None:
+            return f"Estimated time on one worker: {_duration(self.estimated_seconds)}."
+        report = f"Report: {self.folder / REPORT_FILE}"
+        return "\n".join([self.ranking.finding(), *self.failures, report])
+
+
+@dataclass(frozen=True)
+class _Run:
+    """One variant with one seed on one split."""
+
+    variant: str
+    recipe: Recipe
+    seed: int
+    split: Split
+    work: Path
+
+    def __str__(self) -> str:
+        return f"{self.variant}, seed {self.seed}, {self.split.name}"
+
+    @property
+    def cost_class(self) -> tuple[str, str]:
+        return self.recipe.network.model, self.recipe.training.optimizer
+
+    def learner(self, dataset: Dataset) -> Learner:
+        encoder = starting_encoder(self.recipe.network, self.seed)
+        return make_learner(dataset, self.recipe, encoder, self.seed, self.work)
+
+
+def compare(
+    cases: Table,
+    output: PathLike,
+    recipe: PathLike | Recipe = "paper",
+    *,
+    models: Sequence[str] | None = None,
+    optimizers: Sequence[str] | None = None,
+    schedules: Sequence[str] | None = None,
+    seeds: int | None = None,
+    epochs: int | None = None,
+    seed: int = 0,
+    folds: int | None = None,
+    split_by: str | None = None,
+    estimate_only: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> Comparison:
+    """Train every variant on the same splits with the same seeds, and rank them on validation data.
+
+    The grid is the recipe's `[compare]` table, which the arguments override. `seed` decides the
+    splits and is the first of the `seeds`. Finished runs in `output` are kept, also when the
+    grid grows. There is one local worker unless told otherwise, since a fit uses every core.
+
+    >>> compare("tiles/cases.csv", "grid", seeds=6, epochs=20).ranking.winner
+    """
+    base = load_recipe(recipe).changed(
+        training={"epochs": epochs},
+        split={"folds": folds, "by": split_by},
+        compare={
+            "models": models,
+            "optimizers": optimizers,
+            "schedules": schedules,
+            "seeds": seeds,
+        },
+    )
+    dataset = load_dataset(cases, base.split)
+    splits = plan_splits(dataset, base.split, seed)[: base.split.folds]
+    runs = _runs(base, dataset, splits, seed, Path(output).resolve() / "runs")
+    with sole_use(output, KIND, VERSION) as folder:
+        pending = [run for run in runs if not saved_outcome(run.work, run.split)]
+        with open_executor(1 if workers is None else workers, scheduler) as executor:
+            seconds = _estimate(executor, dataset, pending)
+            if estimate_only:
+                return Comparison(folder, seconds)
+            note(
+                f"{len(pending):,} of {len(runs):,} runs are left: about {_duration(seconds)} on "
+                "one worker. Stop at any time; the same command goes on."
+            )
+            failures = _carry_out(executor, dataset, pending, quiet=(workers or 1) > 1)
+        outcomes = _finished(runs, len(splits))
+        if not outcomes:
+            raise TiletrialError(f"No variant finished all its folds. {failures[0]}")
+        ranking = rank(dataset, outcomes)
+        for name in ("runs", "variants", "pairs"):
+            write_csv(getattr(ranking, name), folder / f"{name}.csv")
+        warnings = [
+            *cautions(dataset, base, next(iter(outcomes[ranking.winner].values()))),
+            *failures,
+        ]
+        write_report(comparison_report(dataset, base, ranking, warnings), folder)
+        return Comparison(folder, seconds, ranking, failures)
+
+
+def _runs(
+    base: Recipe, dataset: Dataset, splits: list[Split], first_seed: int, folder: Path
+) -> list[_Run]:
+    """All runs, seed by seed, so that an interrupted grid has advanced evenly."""
+    grid, variants = base.compare, []
+    for model in dict.fromkeys(grid.models or [base.network.model]):
+        # A cluster's workers have a working folder of their own.
+        found = str(Path(model).resolve()) if Path(model, "model.safetensors").exists() else model
+        network = base.changed(network={"model": found})
+        start = weights_digest(starting_encoder(network.network, 0))
+        for optimizer, schedule in product(
+            dict.fromkeys(grid.optimizers or [base.training.optimizer]),
+            dict.fromkeys(grid.schedules or [base.training.schedule]),
+        ):
+            recipe = network.changed(training={"optimizer": optimizer, "schedule": schedule})
+            name = model if base.method == "frozen" else f"{model} {optimizer} {schedule}"
+            settings = recipe.model_dump(exclude={"name", "compare"})
+            variants.append(
+                (name, recipe, fingerprint(dataset.digest(), start, settings, first_seed))
+            )
+    return [
+        _Run(name, recipe, seed, split, folder / key / f"seed {seed}")
+        for seed in range(first_seed, first_seed + grid.seeds)
+        for name, recipe, key in variants
+        for split in splits
+    ]
+
+
+def _estimate(executor: Executor, dataset: Dataset, pending: list[_Run]) -> float:
+    """Time a few steps of each network and optimiser, where the runs will take place."""
+    counts = Counter(run.cost_class for run in pending)
+    if counts:
+        note("Timing a few steps of each network and optimiser.")
+    for cost_class, run in {run.cost_class: run for run in pending}.items():
+        executor.submit(_time, dataset, run, tag=cost_class)
+    trials = {task.tag: task.result() for task in executor.finished()}
+    return sum(shared + counts[kind] * each for kind, (shared, each) in trials.items())
+
+
+def _carry_out(executor: Executor, dataset: Dataset, pending: list[_Run], quiet: bool) -> list[str]:
+    for run in pending:
+        executor.submit(_fit, dataset, run, quiet, tag=run)
+    failures = []
+    for done, task in enumerate(executor.finished(), start=1):
+        try:
+            task.result()
+            note(f"Finished {done:,} of {len(pending):,}: {task.tag}")
+        except TiletrialError as error:
+            failures.append(f"Failed: {task.tag}. {error}")
+            note(failures[-1])
+    return failures
+
+
+def _time(dataset: Dataset, run: _Run) -> tuple[float, float]:
+    with _ONE_FIT_AT_A_TIME:
+        return run.learner(dataset).seconds(run.split)
+
+
+def _fit(dataset: Dataset, run: _Run, quiet: bool) -> None:
+    # Several workers' progress bars would overwrite each other.
+    with _ONE_FIT_AT_A_TIME, redirect_stderr(io.StringIO() if quiet else sys.stderr):
+        learner = run.learner(dataset)
+        save_outcome(learner, run.split, evaluate(learner, run.split)[1])
+
+
+def _finished(runs: list[_Run], folds: int) -> dict[str, dict[int, list[Outcome]]]:
+    """Outcomes by variant and seed, for the seeds that have all their folds."""
+    by_seed: dict[tuple[str, int], list[Outcome]] = {}
+    for run in runs:
+        if outcome := saved_outcome(run.work, run.split):
+            by_seed.setdefault((run.variant, run.seed), []).append(outcome)
+    finished: dict[str, dict[int, list[Outcome]]] = {}
+    for (variant, seed), outcomes in by_seed.items():
+        if len(outcomes) == folds:
+            finished.setdefault(variant, {})[seed] = outcomes
+    return finished
+
+
+def _duration(seconds: float) -> str:
+    for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{seconds:.0f} seconds"

@@ -1,0 +1,111 @@
+"""The report of a comparison."""
+
+from collections.abc import Iterator
+
+from classifiers.dataset import Dataset
+from classifiers.metrics import TITLES
+from classifiers.ranking import Ranking
+from classifiers.recipe import Recipe
+from classifiers.reports import charts
+from tiletrial_core.paired import effect_label
+from tiletrial_core.report import Block, Caution, Chart, DataTable, Document, Finding, Heading
+
+_FEWEST_PAIRS_FOR_SIGNIFICANCE = 6
+
+
+def comparison_report(
+    dataset: Dataset, recipe: Recipe, ranking: Ranking, cautions: list[str]
+) -> Document:
+    order = list(ranking.variants["variant"].unique())
+    runs = ranking.runs.groupby("variant")
+    spread = {
+        title: {variant: runs.get_group(variant)[name].to_numpy() for variant in order}
+        for name, title in (
+            ("validation_auc", "Validation AUC"),
+            ("auc", "Test AUC"),
+            ("accuracy", "Test accuracy"),
+        )
+    }
+    means = runs.mean().loc[order].drop(columns=ranking.repeat).reset_index()
+    titles = {
+        "variant": "Variant",
+        "validation_auc": "Validation AUC",
+        "validation_loss": "Validation loss",
+    }
+    blocks = [
+        Finding(ranking.finding()),
+        Caution(_what_repeats_measure(dataset, ranking)),
+        *map(Caution, cautions),
+        Heading("Ranking"),
+        DataTable(
+            f"Means over {ranking.repeat}s, in order of validation AUC and then loss",
+            means.rename(columns=titles | TITLES).to_dict("records"),
+            note="The last six columns are from test cases, which play no part in the order. All "
+            "but accuracy are means over the classes.",
+        ),
+        Chart(
+            f"Each dot is one {ranking.repeat}; the bar is their mean.",
+            charts.spread_over_runs(spread),
+        ),
+    ]
+    for metric, title in reversed(TITLES.items()):
+        blocks += [Heading(title), *_metric_tables(ranking, metric)]
+    epochs = "" if recipe.method == "frozen" else f", {recipe.training.epochs} epochs"
+    subtitle = (
+        f"Recipe {recipe.name}{epochs}; {len(dataset.labels):,} cases split by {dataset.unit}; "
+        f"folds: {recipe.split.folds}; seeds: {recipe.compare.seeds}."
+    )
+    return Document("Comparison of classifiers", subtitle, blocks)
+
+
+def _what_repeats_measure(dataset: Dataset, ranking: Ranking) -> str:
+    text = (
+        "Repeated seeds measure training noise rather than new patients: every seed meets the "
+        "same cases, so more seeds make any difference significant. The intervals for new "
+        f"patients come from leaving out one {dataset.unit} at a time."
+    )
+    if ranking.repeat == "fold":
+        text += " With one seed, the tests pair folds, whose training cases overlap."
+    if ranking.runs[ranking.repeat].nunique() < _FEWEST_PAIRS_FOR_SIGNIFICANCE:
+        text += f" Wilcoxon's p cannot fall below 0.05 with fewer than six {ranking.repeat}s."
+    return text
+
+
+def _metric_tables(ranking: Ranking, metric: str) -> Iterator[Block]:
+    over_runs = f"95% interval over {ranking.repeat}s"
+    yield DataTable(
+        f"{TITLES[metric]} on test cases",
+        [
+            {
+                "Variant": row.variant,
+                "Runs": row.runs,
+                "Mean": row.mean,
+                "SD": row.sd,
+                over_runs: (row.low, row.high),
+                "95% interval for new patients": (row.new_patients_low, row.new_patients_high),
+                "Shapiro–Wilk p": row.shapiro_p,
+            }
+            for row in ranking.variants[ranking.variants["metric"] == metric].itertuples()
+        ],
+        formats={"Shapiro–Wilk p": "p"},
+    )
+    pairs = ranking.pairs[ranking.pairs["metric"] == metric]
+    if len(pairs):
+        yield DataTable(
+            f"{TITLES[metric]} of {ranking.winner}, less that of each other variant",
+            [
+                {
+                    "Against": row.against,
+                    "Difference": row.difference,
+                    over_runs: (row.low, row.high),
+                    "Wilcoxon p": row.wilcoxon_p,
+                    "Holm's p": row.holm_p,
+                    "Hedges' g": row.hedges_g,
+                    "Effect": effect_label(row.hedges_g),
+                }
+                for row in pairs[pairs["variant"] == ranking.winner].itertuples()
+            ],
+            note=f"Paired by {ranking.repeat}. Holm's correction covers every pair of variants "
+            f"({len(pairs)}), all of which are in pairs.csv. Hedges' g uses the pooled SD.",
+            formats={"Wilcoxon p": "p", "Holm's p": "p"},
+        )
