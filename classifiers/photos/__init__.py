@@ -1,0 +1,1 @@
+"""Clinical photographs: taking them in, and the methods that are particular to them."""

@@ -1,0 +1,47 @@
+"""Blur, glare and light, measured at one size so that cameras can be compared."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from skimage.measure import blur_effect
+
+from classifiers.photos.intake import resized
+
+SIZE = 256
+MAX_BLUR, MAX_GLARE = 0.6, 0.05
+MIN_LIGHT, MAX_LIGHT = 0.25, 0.8
+
+_WHITE = 240
+
+
+class Quality(NamedTuple):
+    """Three figures from 0 to 1.
+
+    `blur` is the share of edge contrast that survives further blurring (Crete et al. 2007),
+    `glare` the share of pixels that are burnt out to white, and `light` the mean brightness.
+    """
+
+    blur: float
+    glare: float
+    light: float
+
+    @property
+    def problems(self) -> list[str]:
+        """The reasons to take the photograph again, if any."""
+        found = {
+            "blurred": self.blur > MAX_BLUR,
+            "glare": self.glare > MAX_GLARE,
+            "too dark": self.light < MIN_LIGHT,
+            "too bright": self.light > MAX_LIGHT,
+        }
+        return [problem for problem, present in found.items() if present]
+
+
+def measure_quality(pixels: np.ndarray) -> Quality:
+    """The quality of an RGB picture of any size."""
+    small = resized(pixels, SIZE, SIZE)
+    grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
+    burnt = cv2.countNonZero(cv2.inRange(small, (_WHITE,) * 3, (255,) * 3))
+    figures = blur_effect(grey, reduce_func=np.mean), burnt / grey.size, grey.mean() / 255
+    return Quality(*(round(float(figure), 4) for figure in figures))
