@@ -35,11 +35,10 @@ class Scale(Settings):
 
 
 class PrecisionTrial(Settings):
-    """One precision's speed, and its agreement with float32 on validation cases."""
+    """One precision's agreement with float32 on validation cases."""
 
     precision: Precision
     cases: int
-    images_per_second: float
     auc_change: float
     same_top_class: float
     close_probabilities: float
@@ -94,9 +93,8 @@ class Card(Settings):
 
     def fastest_precision(self) -> Precision:
         """The fastest precision that passed validation and that this machine computes in."""
-        available = precisions_here()
-        usable = [t for t in self.precision_trials if t.passed and t.precision in available]
-        return max(usable, key=lambda t: t.images_per_second).precision if usable else "float32"
+        passed = {"float32", *(trial.precision for trial in self.precision_trials if trial.passed)}
+        return [precision for precision in precisions_here() if precision in passed][-1]
 
 
 @dataclass(frozen=True)

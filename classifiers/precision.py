@@ -1,8 +1,5 @@
 """Which faster arithmetic leaves a model's answers as they are."""
 
-import time
-from collections.abc import Sequence
-
 import numpy as np
 
 from classifiers.learners.learner import Fit, Learner
@@ -15,33 +12,29 @@ MAX_AUC_CHANGE = 0.002
 MIN_SAME_TOP_CLASS = 0.995
 CLOSE, MIN_CLOSE = 0.03, 0.99
 
-_MAX_CASES = 1000
-_TIMED_IMAGES = 16
+_MAX_CASES = 600
 
 
 def try_precisions(
     learner: Learner, fit: Fit, rows: np.ndarray, exact: np.ndarray
 ) -> list[PrecisionTrial]:
-    """Try each precision on the validation `rows`, whose float32 probabilities are `exact`."""
+    """Try each faster precision on the validation `rows`, whose float32 probabilities are `exact`."""
     heads = [head for part, head in fit.held_out for _ in part]
     sample = np.sort(np.random.default_rng(learner.seed).permutation(len(rows))[:_MAX_CASES])
-    timed = list(learner.images(np.resize(rows, _TIMED_IMAGES)))
-    trials = []
-    for precision in precisions_here():
+    labels, trials = learner.dataset.labels[rows[sample]], []
+    for precision in precisions_here()[1:]:
         engine = Engine(fit.encoder, learner.recipe.network.views, precision)
-        tried = exact[sample]
-        if precision != "float32":
-            with progress(f"Checking {precision}", len(sample)) as advance:
-                for place, features in enumerate(engine.features(learner.images(rows[sample]))):
-                    tried[place] = heads[sample[place]].probabilities(features)
-                    advance(1)
-        labels = learner.dataset.labels[rows[sample]]
-        trials.append(judge(precision, _speed(engine, timed), labels, exact[sample], tried))
+        tried = np.empty_like(exact[sample])
+        with progress(f"Checking {precision}", len(sample)) as advance:
+            for place, features in enumerate(engine.features(learner.images(rows[sample]))):
+                tried[place] = heads[sample[place]].probabilities(features)
+                advance(1)
+        trials.append(judge(precision, labels, exact[sample], tried))
     return trials
 
 
 def judge(
-    precision: Precision, speed: float, labels: np.ndarray, exact: np.ndarray, tried: np.ndarray
+    precision: Precision, labels: np.ndarray, exact: np.ndarray, tried: np.ndarray
 ) -> PrecisionTrial:
     """Hold one precision's probabilities against those of float32."""
     # With one class in validation there is no AUC to change.
@@ -51,7 +44,6 @@ def judge(
     return PrecisionTrial(
         precision=precision,
         cases=len(labels),
-        images_per_second=round(speed, 1),
         auc_change=auc_change,
         same_top_class=same,
         close_probabilities=close,
@@ -59,13 +51,3 @@ def judge(
         and same >= MIN_SAME_TOP_CLASS
         and close >= MIN_CLOSE,
     )
-
-
-def _speed(engine: Engine, images: Sequence[np.ndarray]) -> float:
-    """Images a second in the better of two runs; the first also warms the engine up."""
-    times = []
-    for _ in range(2):
-        start = time.perf_counter()
-        list(engine.features(images))
-        times.append(time.perf_counter() - start)
-    return len(images) / min(times)

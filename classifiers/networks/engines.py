@@ -70,7 +70,7 @@ def keras_predicts() -> bool:
 
 
 def precisions_here() -> list[Precision]:
-    """The precisions that this machine computes in."""
+    """The precisions that this machine computes in, from the slowest to the fastest."""
     if keras_predicts():
         return ["float32", "float16"]
     return ["float32", "bfloat16"] if cpu_has_bfloat16() else ["float32"]

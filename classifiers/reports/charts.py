@@ -34,6 +34,8 @@ def learning_curves(curves: Mapping[str, Curve]) -> Figure:
             axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
         else:
             axes.set_xscale("log")
+            axes.set_xticks(points[:, 0], [f"{value:g}" for value in points[:, 0]])
+            axes.minorticks_off()
     if len(curves) > 1:
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right upper")
     return figure

@@ -134,13 +134,15 @@ def _mistakes(dataset: Dataset, rows: np.ndarray, probabilities: np.ndarray) -> 
     return Gallery(f"{len(pictures)} of {len(wrong):,} mistakes. Check their labels too.", pictures)
 
 
-def _precision_table(card: Card) -> DataTable:
+def _precision_table(card: Card) -> Block:
+    if not card.precision_trials:
+        return Paragraph("Slides are read in float32: this machine has no faster arithmetic.")
     return DataTable(
         f"Arithmetic for slides: {card.precision} was chosen",
         [
             {
                 "Precision": trial.precision,
-                "Images a second": trial.images_per_second,
+                "Validation cases": trial.cases,
                 "AUC change": trial.auc_change,
                 "Same top class": trial.same_top_class,
                 "Close probabilities": trial.close_probabilities,
@@ -148,12 +150,11 @@ def _precision_table(card: Card) -> DataTable:
             }
             for trial in card.precision_trials
         ],
-        note=f"On {card.precision_trials[0].cases:,} validation cases. To pass, a precision keeps "
+        note=f"To pass against float32, a precision keeps "
         f"the AUC within {precision.MAX_AUC_CHANGE}, the top class on "
         f"{precision.MIN_SAME_TOP_CLASS:.1%} of cases, and {precision.MIN_CLOSE:.0%} of "
         f"probabilities within {precision.CLOSE}. Test scores always come from float32.",
         formats={
-            "Images a second": ",.0f",
             "AUC change": "z.4f",
             "Same top class": ".1%",
             "Close probabilities": ".1%",
@@ -164,7 +165,7 @@ def _precision_table(card: Card) -> DataTable:
 def _data_blocks(dataset: Dataset, splits: list[Split], outcomes: list[Outcome]) -> Iterator[Block]:
     def counts(split: Split, part: str, rows: np.ndarray) -> dict[str, object]:
         by_class = np.bincount(dataset.labels[rows], minlength=len(dataset.classes)).tolist()
-        groups = {f"{dataset.unit.capitalize()}s": len(np.unique(dataset.groups[rows]))}
+        groups = {"Groups": len(np.unique(dataset.groups[rows]))}
         cases = {f"{name} cases": n for name, n in zip(dataset.classes, by_class, strict=True)}
         return {"Split": split.name, "Part": part, **groups, **cases}
 
