@@ -1,5 +1,15 @@
+from .annotations import read_regions as read_regions
+from .description import SlideInfo as SlideInfo
+from .description import info as info
 from .discovery import find_slides as find_slides
 from .discovery import slide_names as slide_names
 from .formats import open_slide as open_slide
+from .options import TileOptions as TileOptions
 from .slide import Slide as Slide
 from .slide import UnreadableError as UnreadableError
+from .stream import Tile as Tile
+from .stream import TileStream as TileStream
+from .stream import stream_tiles as stream_tiles
+from .tileset import tile as tile
+from .tileset.result import SlideResult as SlideResult
+from .tileset.result import TileSet as TileSet

@@ -115,7 +115,7 @@ def _safe(name: str) -> str:
 
 
 def _fills_its_folder(slide: Path) -> bool:
-    """Whether a file is one of a DICOM series that has a folder to itself, and so is named by it."""
+    """Whether a file is one of a DICOM series with a folder to itself, which then names it."""
     series = _series(slide)[0]
     others = 0
     for file in slide.parent.iterdir():

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-Pixels = NDArray[np.uint8]
+Pixels = np.ndarray  # rows × columns × RGB, 8 bits each
 Colour = tuple[int, int, int]
 
 WHITE: Colour = (255, 255, 255)
@@ -15,22 +15,20 @@ _LANCZOS_LOBES = 3
 
 def to_rgb(samples: NDArray[np.integer], background: Colour = WHITE) -> Pixels:
     """8-bit RGB from grey or RGB samples of 8 or 16 bits. What is transparent turns background."""
-    pixels: np.ndarray = np.atleast_3d(samples)
+    pixels = np.atleast_3d(samples)
     if pixels.dtype.itemsize == 2:
         pixels = (pixels >> 8).astype(np.uint8)
     channels = pixels.shape[2]
     if channels == 3:
         return pixels
-    rgb: np.ndarray = (
-        cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB) if channels == 4 else pixels[..., [0] * 3]
-    )
+    rgb = cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB) if channels == 4 else pixels[..., [0] * 3]
     if channels == 1 or pixels[..., -1].min() == 255:
         return np.ascontiguousarray(rgb)
     alpha = pixels[..., -1:] / np.float32(255)
     return np.rint(rgb * alpha + np.array(background, np.float32) * (1 - alpha)).astype(np.uint8)
 
 
-def resample(pixels: np.ndarray, size: tuple[int, int]) -> Pixels:
+def resample(pixels: Pixels, size: tuple[int, int]) -> Pixels:
     """Resize to (width, height) without aliasing.
 
     This is Lanczos resampling in two steps, a low-pass filter and an interpolation, which OpenCV
@@ -43,17 +41,15 @@ def resample(pixels: np.ndarray, size: tuple[int, int]) -> Pixels:
         width, height = 2 * size[0], 2 * size[1]
         pixels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
     pixels = cv2.sepFilter2D(pixels, -1, _low_pass(width / size[0]), _low_pass(height / size[1]))
-    pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_CUBIC)
-    return pixels
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_CUBIC)
 
 
-def average_down(pixels: np.ndarray, size: tuple[int, int]) -> Pixels:
+def average_down(pixels: Pixels, size: tuple[int, int]) -> Pixels:
     """Shrink to (width, height) by plain averaging, which is enough for an overview."""
     # OpenCV halves with vector instructions, and is ten times slower at any other ratio.
     while pixels.shape[1] % (2 * size[0]) == 0 and pixels.shape[0] % (2 * size[1]) == 0:
         pixels = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
-    return pixels
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
 
 
 def fitted(shape: tuple[int, ...], longest_side: int) -> tuple[int, int]:

@@ -94,7 +94,7 @@ class Slide:
 
     @property
     def mpp(self) -> float | None:
-        """Micrometres per level-0 pixel, or None if the file's are missing, absurd or not square."""
+        """Micrometres per level-0 pixel, or None if missing, absurd or not square."""
         across, down = self.stated_mpp or (0.0, 0.0)
         square = math.isclose(across, down, rel_tol=SCALE_TOLERANCE)
         return across if square and LEAST_MPP <= across <= MOST_MPP else None

@@ -23,6 +23,8 @@ _FAT_CELL_SQUARE_MICRONS = 12_000
 _TYPICAL_MPP = 0.5
 _LEAST_PIXELS, _MOST_PIXELS = 400_000, 12_000_000
 _SAMPLES_ALONG_A_TILE = 8
+# No one inks a whole slide: what covers more of it than this is some other stain.
+_MOST_INK = 0.95
 
 
 class Masks(NamedTuple):
@@ -46,17 +48,21 @@ def is_brightfield(pixels: Pixels) -> bool:
     return bool(np.median(darkest_channel) > 12 or (darkest_channel > 120).mean() > 0.01)
 
 
-def detect(overview: Overview, mpp: float | None) -> Masks:
+def detect(overview: Overview, mpp: float | None, find_ink: bool = True) -> Masks:
     """Find stained tissue, with the fat that it encloses, and marker ink."""
     red, green, blue = cv2.split(_on_neutral_glass(overview.pixels))
     brightest = cv2.max(cv2.max(red, green), blue)
     chroma = cv2.subtract(brightest, cv2.min(cv2.min(red, green), blue))
     ink = _ink(red, green, blue, brightest, chroma)
+    if not find_ink or cv2.mean(ink)[0] > _MOST_INK:
+        ink[:] = 0
 
     # Both haematoxylin and eosin absorb green most. Other stains count at a third of their chroma.
     stain = cv2.max(cv2.subtract(cv2.addWeighted(red, 0.5, blue, 0.5, 0), green), chroma // 3)
     # A tint on something nearly black is sensor noise.
     stain[(ink > 0) | (chroma < 14) & (brightest < 140)] = 0
+    # Compression smears colour past the edge of tissue.
+    stain[stain < _morph(stain, cv2.MORPH_DILATE, 3) // 4] = 0
     faint = _morph(stain >= _FAINT_STAIN, cv2.MORPH_CLOSE, 3)
     clear = _morph(stain >= _CLEAR_STAIN, cv2.MORPH_ERODE, 2)
     tissue = _parts_that_touch(faint, clear)
@@ -75,7 +81,7 @@ def read_mask(path: Path, slide: Slide, overview: Overview) -> Masks:
         if not math.isclose(scale_x, scale_y, rel_tol=0.02 + 1 / min(width, height)):
             raise InputError(
                 f"{path} is {width} × {height} pixels, which is not the shape of {slide.path} "
-                f"({slide.dimensions[0]} × {slide.dimensions[1]}). Export a mask of the whole slide."
+                f"({slide.dimensions[0]} × {slide.dimensions[1]}). Export it for the whole slide."
             )
         level = mask.level_for(overview.downsample * scale_x)
         pixels = mask.read_level(level, 0, 0, level.width, level.height)
@@ -117,17 +123,18 @@ def _ink(
     """Broad strokes in a marker's colours, with their blurred edges."""
     red_absorbed = cv2.subtract(green, red)
     blueness = cv2.subtract(blue, green)
-    strokes = red_absorbed > 28
-    strokes |= (red_absorbed > 10) & (blueness < 4)
-    strokes |= (red_absorbed > 0) & ((blueness > 70) | (brightest < 110))
-    strokes |= (brightest < 64) & (chroma < 24)
-    strokes |= (cv2.subtract(red, blue) > 150) & (blueness < 25)
-    if not strokes.any():
-        return strokes.view(np.uint8)
+    green_ink = (red_absorbed > 10) & (blueness < 4)
+    blue_ink = (red_absorbed > 28) | (red_absorbed > 0) & ((blueness > 70) | (brightest < 110))
+    black_ink = (brightest < 64) & (chroma < 24)
+    red_ink = (cv2.subtract(red, blue) > 150) & (blueness < 25)
     # Single nuclei, red cells and pigment take these colours too, but never broadly.
-    strokes = _morph(_morph(strokes, cv2.MORPH_OPEN, 3), cv2.MORPH_CLOSE, 9)
-    fringe = _morph(strokes, cv2.MORPH_DILATE, 11) & (red_absorbed > 0)
-    return _morph(strokes, cv2.MORPH_DILATE, 3) | fringe
+    strokes = _morph(green_ink | blue_ink | black_ink | red_ink, cv2.MORPH_OPEN, 3)
+    if not strokes.any():
+        return strokes
+    thinly_inked = (red_absorbed > 3) | (brightest < 130) & (cv2.subtract(red, green) < 12)
+    near = _morph(strokes, cv2.MORPH_DILATE, 61)
+    strokes = _parts_that_touch(strokes | near & thinly_inked, strokes)
+    return _morph(_morph(strokes, cv2.MORPH_CLOSE, 7), cv2.MORPH_DILATE, 3)
 
 
 def _morph(mask: np.ndarray, operation: int, side: int) -> np.ndarray:
@@ -135,7 +142,8 @@ def _morph(mask: np.ndarray, operation: int, side: int) -> np.ndarray:
 
 
 def _parts_that_touch(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-    count, parts = cv2.connectedComponents(mask)
+    count, labels = cv2.connectedComponents(mask)
+    parts: np.ndarray = labels
     touched = np.zeros(count, np.uint8)
     touched[parts[seeds > 0]] = 1
     touched[0] = 0

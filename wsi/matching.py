@@ -1,0 +1,74 @@
+"""Pair annotation files, masks and rows of a slide sheet with slides, by name."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from itertools import takewhile
+from pathlib import Path, PurePath
+from typing import TypeVar
+
+from tiletrial_core.errors import InputError
+from tiletrial_core.folders import PathLike
+from tiletrial_core.names import fold
+from wsi.discovery import stem, walk
+
+Item = TypeVar("Item")
+
+ANNOTATION_SUFFIXES = (".geojson", ".json", ".xml", ".annotations", ".ndpa")
+MASK_SUFFIXES = (".png", ".tif", ".tiff", ".bmp", ".jpg", ".jpeg")
+_ROLE = re.compile(r"[\s._-]+(annotations?|(tissue[\s._-]*)?mask|tissue)$", re.IGNORECASE)
+
+
+def match(slides: Mapping[str, Path], items: Mapping[Item, PurePath], kind: str) -> dict[str, Item]:
+    """The item of each slide that has one. Items are paths that end in a slide's name.
+
+    An exact name beats one that differs in case or spacing. Among namesakes the folders decide.
+    """
+    by_name = defaultdict(list)
+    for name, path in slides.items():
+        for key in {name, path.name, stem(path)}:
+            by_name[key, "exact"].append(name)
+            by_name[fold(key), "folded"].append(name)
+    matched: dict[str, Item] = {}
+    for item, place in items.items():
+        names = by_name[place.name, "exact"] or by_name[fold(place.name), "folded"]
+        closeness = {name: _closeness(place, name, slides[name]) for name in names}
+        best = [name for name in closeness if closeness[name] == max(closeness.values())]
+        if len(best) > 1:
+            raise InputError(
+                f"{item} could belong to {slides[best[0]]} or to {slides[best[1]]}. "
+                f"Name it {best[0]} or {best[1]}."
+            )
+        if best and matched.setdefault(best[0], item) != item:
+            raise InputError(
+                f"{slides[best[0]]} has two {kind}: {matched[best[0]]} and {item}. Keep one."
+            )
+    return matched
+
+
+def match_files(
+    slides: Mapping[str, Path], source: PathLike, suffixes: Collection[str], kind: str
+) -> dict[str, Path]:
+    """The file of each slide that has one. One file and one slide pair whatever their names."""
+    path = Path(source).absolute()
+    if not path.exists():
+        raise InputError(f"{source}: no such file or folder. Check the path to the {kind}.")
+    if path.is_file() and len(slides) == 1:
+        return dict.fromkeys(slides, path)
+    files = [path] if path.is_file() else [file for found in walk(path) for file in found]
+    taken = {slide.resolve() for slide in slides.values()}
+    names = {
+        file: file.parent / _ROLE.sub("", stem(file))
+        for file in files
+        if file.suffix.lower() in suffixes and file.resolve() not in taken
+    }
+    matched = match(slides, names, kind)
+    if not matched:
+        example = f"{stem(next(iter(slides.values())))}{next(iter(suffixes))}"
+        raise InputError(f"{source} has no {kind} named after these slides, such as {example}.")
+    return matched
+
+
+def _closeness(place: PurePath, name: str, slide: Path) -> tuple[bool, int]:
+    folders = zip(reversed(place.parent.parts), reversed(slide.parent.parts), strict=False)
+    return place.name == name, sum(takewhile(bool, (ours == theirs for ours, theirs in folders)))

@@ -1,0 +1,101 @@
+"""What can be chosen about tiles, and the limits of each choice."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, TypedDict
+
+from tiletrial_core.errors import InputError
+from tiletrial_core.folders import PathLike
+from wsi.slide import LEAST_MPP, MOST_MPP
+
+Stain = Literal["macenko", "reinhard"]
+
+_MPP_AT_1X = 10.0
+_RANGES = {
+    "size": (8, 8192),
+    "mpp": (LEAST_MPP, 1000),
+    "magnification": (0.01, 100),
+    "slide_mpp": (LEAST_MPP, MOST_MPP),
+    "min_tissue": (0, 1),
+    "max_ink": (0, 1),
+    "min_sharpness": (0, 1_000_000),
+    "min_nuclei": (0, 1),
+    "min_label": (0.01, 1),
+    "per_slide": (1, 1_000_000_000),
+    "per_class": (1, 1_000_000_000),
+    "seed": (0, 2**63),
+}
+
+
+class TileKeywords(TypedDict, total=False):
+    """The fields of `TileOptions`, as `tile`, `info` and `stream_tiles` take them."""
+
+    size: int
+    overlap: int
+    mpp: float | None
+    magnification: float | None
+    slide_mpp: float | None
+    all_tiles: bool
+    min_tissue: float | None
+    max_ink: float
+    min_sharpness: float
+    min_nuclei: float
+    per_slide: int | None
+    per_class: int | None
+    seed: int
+    min_label: float
+    unannotated: str | None
+    rename: Mapping[str, str]
+    icc: bool
+    stain: Stain | None
+    stain_target: PathLike | None
+
+
+@dataclass(frozen=True)
+class TileOptions:
+    """Each field is the `tile` command's option of the same name."""
+
+    size: int = 256
+    overlap: int = 0
+    mpp: float | None = None
+    magnification: float | None = None
+    slide_mpp: float | None = None
+    all_tiles: bool = False
+    min_tissue: float | None = None
+    max_ink: float = 0.1
+    min_sharpness: float = 0.0
+    min_nuclei: float = 0.0
+    per_slide: int | None = None
+    per_class: int | None = None
+    seed: int = 0
+    min_label: float = 0.5
+    unannotated: str | None = None
+    rename: Mapping[str, str] = field(default_factory=dict)
+    icc: bool = False
+    stain: Stain | None = None
+    stain_target: PathLike | None = None
+
+    def __post_init__(self) -> None:
+        for name, (least, most) in {**_RANGES, "overlap": (0, self.size - 1)}.items():
+            value = getattr(self, name)
+            if value is not None and not least <= value <= most:
+                raise InputError(
+                    f"{flag(name)} is {value}; give a value from {least:,} to {most:,}."
+                )
+        for one, other in (("mpp", "magnification"), ("all_tiles", "min_tissue")):
+            if getattr(self, one) and getattr(self, other):
+                raise InputError(f"Give {flag(one)} or {flag(other)}, not both.")
+        if self.stain not in (None, "macenko", "reinhard"):
+            raise InputError(f"--stain is {self.stain!r}; give macenko or reinhard.")
+        if self.stain_target and not self.stain:
+            raise InputError("--stain-target needs a method: add --stain macenko or reinhard.")
+
+    @property
+    def target_mpp(self) -> float | None:
+        """The scale that tiles are to have, or None for each slide's own."""
+        return _MPP_AT_1X / self.magnification if self.magnification else self.mpp
+
+
+def flag(name: str) -> str:
+    """An option's name as it is typed on the command line."""
+    return "--" + name.replace("_", "-")

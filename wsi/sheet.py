@@ -1,0 +1,73 @@
+"""The slide sheet: a patient, label, scale and subgroups for each slide."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path, PureWindowsPath
+from typing import TYPE_CHECKING
+
+from tiletrial_core.errors import InputError
+from tiletrial_core.names import fold
+from wsi.matching import match
+from wsi.slide import LEAST_MPP, MOST_MPP
+
+if TYPE_CHECKING:
+    from tiletrial_core.sheets import Table
+
+_ALIASES = {
+    **dict.fromkeys(("file", "filename", "file_name", "slide_name"), "slide"),
+    **dict.fromkeys(("scale", "slide_mpp"), "mpp"),
+    "class": "label",
+}
+
+
+@dataclass(frozen=True)
+class SheetRow:
+    """What a sheet says of one slide. `columns` go into each of its rows in `cases.csv`."""
+
+    label: str = ""
+    mpp: float | None = None
+    columns: dict[str, str] = field(default_factory=dict)
+
+
+def read_slide_sheet(
+    source: "Table", slides: Mapping[str, Path], reserved: Collection[str], needed: Collection[str]
+) -> dict[str, SheetRow]:
+    """The row of each slide that has one. A column with a `reserved` name gets `slide_` before it.
+
+    If the sheet gives patients or labels, every `needed` slide must have a row.
+    """
+    from tiletrial_core.cases import ID_ALIASES
+    from tiletrial_core.sheets import NO_VALUE, one_spelling, read_sheet
+
+    sheet = read_sheet(source, ("slide", "patient", "label", "mpp"), ID_ALIASES | _ALIASES)
+    sheet.require_values("slide")
+    rows = sheet.rows
+    for column in rows.columns.intersection(["patient", "label"]):
+        rows[column] = one_spelling(rows[column].mask(rows[column].isin(NO_VALUE), ""))
+    scales = sheet.numbers("mpp") if "mpp" in rows else [math.nan] * len(rows)
+
+    entries, names = {}, {}
+    for (number, cells), mpp in zip(rows.to_dict("index").items(), scales, strict=True):
+        if not (math.isnan(mpp) or LEAST_MPP <= mpp <= MOST_MPP):
+            raise sheet.error(
+                number, f"'mpp' is {mpp:g}. Give {LEAST_MPP} to {MOST_MPP:g} µm per pixel."
+            )
+        place = f"{sheet.name}, row {number}"
+        names[place] = PureWindowsPath(cells.pop("slide"))  # takes both kinds of slash
+        cells.pop("mpp", None)
+        columns = {
+            f"slide_{name}" if fold(name) in reserved else name: text
+            for name, text in cells.items()
+        }
+        scale = None if math.isnan(mpp) else float(mpp)
+        entries[place] = SheetRow(cells.get("label", ""), scale, columns)
+
+    matched = match(slides, names, "rows")
+    missing = [name for name in needed if name not in matched]
+    if missing and (not matched or "patient" in rows or "label" in rows):
+        raise InputError(
+            f"{sheet.name} has no row for {len(missing):,} of the slides: "
+            f"{', '.join(missing[:5])}. Add their names to its 'slide' column."
+        )
+    return {name: entries[place] for name, place in matched.items()}

@@ -1,0 +1,60 @@
+"""Write a cohort's tiles to a folder, in steps that can each be repeated."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+from tiletrial_core.errors import InputError, TiletrialError
+from tiletrial_core.executor import open_executor
+from tiletrial_core.folders import PathLike
+from wsi.discovery import Slides, find_slides, slide_names
+from wsi.options import TileKeywords, TileOptions
+from wsi.tileset import store
+from wsi.tileset.cohort import assemble
+from wsi.tileset.report import write_report
+from wsi.tileset.result import TileSet
+from wsi.tileset.run import run_cohort
+from wsi.tileset.table import write_tables
+
+if TYPE_CHECKING:
+    from tiletrial_core.sheets import Table
+
+
+def tile(
+    slides: Slides,
+    output: PathLike,
+    *,
+    annotations: PathLike | None = None,
+    masks: PathLike | None = None,
+    sheet: "Table | None" = None,
+    mixed_scales: bool = False,
+    overwrite: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    **options: Unpack[TileKeywords],
+) -> TileSet:
+    """Cut slides into PNG tiles, and write `cases.csv`, overviews and a quality report.
+
+    Calling it again resumes. A damaged slide does not stop the others: it is listed in the
+    result's `failures`. If no slide can be read, that is an `InputError`.
+
+    >>> tile("slides", "tiles", mpp=0.5, annotations="qupath").cases
+    """
+    chosen = TileOptions(**options)
+    folder = Path(output).resolve()
+    with open_executor(workers, scheduler) as executor:
+        paths = find_slides(slides)
+        named = dict(zip(slide_names(paths, store.earlier_names(folder)), paths, strict=True))
+        cohort = assemble(executor, named, chosen, annotations, masks, sheet, mixed_scales)
+        try:
+            with store.opened(folder, named, chosen, overwrite):
+                result = TileSet(folder, run_cohort(executor, cohort, folder), cohort.warnings)
+                if not result.tiles and all(slide.failure for slide in result.slides):
+                    raise InputError("\n".join(result.failures))
+                write_tables(result, cohort.columns)
+                write_report(result, chosen)
+        except OSError as error:
+            raise TiletrialError(
+                f"{output} cannot be written: {error.strerror or error}. Put that right and run "
+                "the same command again; it goes on from here."
+            ) from error
+    return result

@@ -1,0 +1,168 @@
+"""Check a cohort as a whole before any tile is written, while the user is still there to ask."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tiletrial_core.errors import InputError, TiletrialError
+from tiletrial_core.executor import Executor, Task
+from tiletrial_core.folders import PathLike
+from tiletrial_core.progress import note, progress
+from wsi.formats import open_slide
+from wsi.grid import ASK_FOR_SCALE
+from wsi.matching import ANNOTATION_SUFFIXES, MASK_SUFFIXES, match_files
+from wsi.options import TileOptions
+from wsi.plan import Request
+from wsi.sheet import SheetRow, read_slide_sheet
+from wsi.tileset.result import SlideResult, counted
+from wsi.tileset.steps import Header, read_header
+from wsi.tileset.table import OWN_COLUMNS
+
+if TYPE_CHECKING:
+    from tiletrial_core.sheets import Table
+
+# Scanners of one nominal magnification differ by a few per cent among themselves.
+_SAME_SCALE = 1.05
+
+
+@dataclass(frozen=True)
+class Member:
+    """A slide that opens. `area` is what it weighs in the progress bar."""
+
+    name: str
+    request: Request
+    area: int
+    columns: dict[str, str]
+
+
+@dataclass
+class Cohort:
+    """The slides to tile, those that do not open, and the columns of their case table."""
+
+    members: list[Member] = field(default_factory=list)
+    unopened: list[SlideResult] = field(default_factory=list)
+    columns: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def warn(self, names: list[str], text: str) -> None:
+        """Warn of these slides, if there are any."""
+        if names:
+            more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
+            self.warnings.append(f"{', '.join(names[:3])}{more}: {text}")
+            note(f"Warning: {self.warnings[-1]}")
+
+
+def assemble(
+    executor: Executor,
+    slides: Mapping[str, Path],
+    options: TileOptions,
+    annotations: PathLike | None,
+    masks: PathLike | None,
+    sheet: "Table | None",
+    mixed_scales: bool,
+) -> Cohort:
+    """Open every slide, pair it with its files and its row, and settle its scale."""
+    cohort = Cohort()
+    drawn, masked = {}, {}
+    if annotations:
+        drawn = match_files(slides, annotations, ANNOTATION_SUFFIXES, "annotation files")
+    elif options.unannotated or options.rename:
+        raise InputError("--unannotated and --rename apply to regions. Add --annotations.")
+    if masks:
+        masked = match_files(slides, masks, MASK_SUFFIXES, "masks")
+    if options.stain_target:
+        open_slide(options.stain_target).close()
+    headers = _read_headers(executor, slides, cohort)
+    rows = {} if sheet is None else read_slide_sheet(sheet, slides, OWN_COLUMNS, headers)
+
+    scales, overruled = {}, []
+    for name, header in headers.items():
+        row = rows.get(name, SheetRow())
+        mpp = row.mpp or given_scale(options, header.mpp, len(slides))
+        if options.slide_mpp and not mpp:
+            overruled.append(name)
+        scales[name] = mpp or header.mpp
+        request = Request(slides[name], options, mpp, drawn.get(name), masked.get(name), row.label)
+        cohort.members.append(Member(name, request, header.area, row.columns))
+    _check_scales(cohort, scales, headers, options, mixed_scales)
+
+    cohort.warn(overruled, "the file states a scale, which is used in place of --slide-mpp.")
+    if annotations:
+        bare = [m.name for m in cohort.members if not (m.request.annotations or m.request.label)]
+        cohort.warn(bare, f"no file in {annotations} has this name, so no tile is labelled.")
+    if masks:
+        unmasked = [name for name in headers if name not in masked]
+        cohort.warn(unmasked, f"no mask in {masks} has this name, so tissue is detected.")
+    unused = {"label_fraction": not annotations, "colour": not (options.icc or options.stain)}
+    cohort.columns = [column for column in OWN_COLUMNS if not unused.get(column)]
+    cohort.columns += next((row.columns for row in rows.values()), {})
+    return cohort
+
+
+def given_scale(options: TileOptions, stated: float | None, slides: int) -> float | None:
+    """`--slide-mpp` corrects a single slide. In a cohort it only fills in what is not stated."""
+    return options.slide_mpp if slides == 1 or not stated else None
+
+
+def failure_of(task: Task, path: Path) -> str:
+    """Why a task on a slide failed, if it did. Only a failure to write stops the whole run."""
+    error = task.outcome[1]
+    if error is None:
+        return ""
+    if isinstance(error, OSError):
+        raise error
+    if isinstance(error, InputError):
+        return str(error)
+    return f"{path}: {error if isinstance(error, TiletrialError) else repr(error)}."
+
+
+def _read_headers(
+    executor: Executor, slides: Mapping[str, Path], cohort: Cohort
+) -> dict[str, Header]:
+    tasks = {}
+    with progress("Opening slides", len(slides)) as advance:
+        for task in executor.map(read_header, slides.values()):
+            tasks[task.tag] = task
+            advance(1)
+    headers = {}
+    for name, path in slides.items():
+        if failure := failure_of(tasks[path], path):
+            cohort.unopened.append(SlideResult(name, path, failure=failure))
+        else:
+            headers[name] = tasks[path].result()
+    if not headers:
+        raise InputError("\n".join(slide.failure for slide in cohort.unopened))
+    return headers
+
+
+def _check_scales(
+    cohort: Cohort,
+    scales: Mapping[str, float | None],
+    headers: Mapping[str, Header],
+    options: TileOptions,
+    mixed_scales: bool,
+) -> None:
+    known = sorted((mpp, name) for name, mpp in scales.items() if mpp)
+    unknown = [name for name, mpp in scales.items() if not mpp]
+    if options.target_mpp:
+        if unknown:
+            first = headers[unknown[0]]
+            others = (
+                f" {counted(len(unknown), 'slide')} lack a scale in all." if unknown[1:] else ""
+            )
+            raise InputError(f"{first.path} {first.scale_problem}.{others} {ASK_FOR_SCALE}")
+        return
+    if known and known[-1][0] > known[0][0] * _SAME_SCALE:
+        (finest, fine), (coarsest, coarse) = known[0], known[-1]
+        difference = f"the slides differ in scale, from {finest:.4g} to {coarsest:.4g} µm per pixel"
+        if not mixed_scales:
+            raise InputError(
+                f"{headers[fine].path} and {headers[coarse].path}: {difference}. Give --mpp "
+                f"{coarsest:.3g} to bring all to one scale, or mix them with --mixed-scales."
+            )
+        cohort.warn([fine, coarse], f"{difference}, and so do their tiles.")
+    risk = ", and may differ in scale from the others" if len(scales) > 1 else ""
+    for problem in dict.fromkeys(headers[name].scale_problem for name in unknown):
+        alike = [name for name in unknown if headers[name].scale_problem == problem]
+        cohort.warn(alike, f"the file {problem}. Its tiles have no mpp{risk}. {ASK_FOR_SCALE}")

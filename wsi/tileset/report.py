@@ -1,0 +1,96 @@
+"""The cohort's quality report."""
+
+from collections import Counter
+from dataclasses import asdict
+
+from tiletrial_core.folders import replacing
+from tiletrial_core.report import (
+    Block,
+    Caution,
+    DataTable,
+    Document,
+    Finding,
+    Gallery,
+    Heading,
+    Paragraph,
+    Picture,
+    to_html,
+)
+from wsi.options import TileOptions, flag
+from wsi.tileset.result import SlideResult, TileSet, counted, listed
+from wsi.verdict import Verdict
+
+_REASONS = {
+    Verdict.BACKGROUND: "No stained tissue was found in the tile.",
+    Verdict.LITTLE_TISSUE: "It holds some tissue, but not enough (--min-tissue).",
+    Verdict.INK: "Marker ink covers too much of it (--max-ink).",
+    Verdict.BLURRED: "Its sharpness is below --min-sharpness.",
+    Verdict.FEW_NUCLEI: "Its share of nuclei is below --min-nuclei.",
+    Verdict.NOT_SAMPLED: "The random sample was full (--per-slide, --per-class).",
+    Verdict.DAMAGED: "The file's image data could not be decoded there.",
+}
+
+
+def write_report(tiles: TileSet, options: TileOptions) -> None:
+    """One page with every slide's counts, problems and overview."""
+    warnings = [f"{slide.name}: {text}" for slide in tiles.slides for text in slide.warnings]
+    verdicts = sum((slide.verdicts for slide in tiles.slides), Counter[str]())
+    rejected = [
+        {"Reason": verdict.words, "Tiles": verdicts[verdict.words], "Meaning": meaning}
+        for verdict, meaning in _REASONS.items()
+        if verdicts[verdict.words]
+    ]
+    pictures = [
+        Picture(slide.thumbnail, "jpeg", f"{slide.name}: {listed(slide.verdicts) or 'no tiles'}")
+        for slide in tiles.slides
+        if slide.thumbnail
+    ]
+    blocks: list[Block] = [
+        Finding(tiles.summary),
+        *(Caution(text) for text in (*tiles.failures, *tiles.warnings, *warnings)),
+        Heading("Slides"),
+        DataTable(
+            "Tiles kept from each slide.",
+            [_row(slide) for slide in tiles.slides],
+            note="Sharpness (variance of the Laplacian) and nuclei (share of pixels) are medians "
+            "of the kept tiles. A slide that is far less sharp than the rest may be out of focus.",
+            formats={"Sharpness": ",.0f"},
+        ),
+        *([DataTable("Tiles that were rejected, by reason.", rejected)] if rejected else []),
+        Heading("Overviews"),
+        Gallery(
+            "Kept tiles are outlined in the colour of their class. Rejected tiles are filled in "
+            "the colour of the reason, and background is left bare. The folder overviews holds "
+            "each picture at full size.",
+            pictures,
+            columns=min(2, len(pictures)) or 1,
+        ),
+        Heading("Settings"),
+        Paragraph(_settings(options)),
+    ]
+    subtitle = f"{counted(len(tiles.slides), 'slide')}, tiles of {options.size} pixels"
+    with replacing(tiles.report) as temporary:
+        page = to_html(Document("Tiling quality report", subtitle, blocks))
+        temporary.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _row(slide: SlideResult) -> dict[str, object]:
+    return {
+        "Slide": slide.name,
+        "Kept": slide.tiles,
+        "Labels": "failed" if slide.failure and not slide.tiles else listed(slide.labels),
+        "µm per pixel": slide.mpp,
+        "Sharpness": slide.median_sharpness,
+        "Nuclei": slide.median_nuclei,
+        "Colour": slide.colour,
+    }
+
+
+def _settings(options: TileOptions) -> str:
+    defaults = asdict(TileOptions())
+    chosen = [
+        flag(name) if value is True else f"{flag(name)} {value}"
+        for name, value in asdict(options).items()
+        if value != defaults[name]
+    ]
+    return f"Defaults, except for {', '.join(chosen)}." if chosen else "All defaults."

@@ -1,0 +1,89 @@
+"""What came of tiling."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tiletrial_core.errors import TiletrialError
+from wsi.tileset import store
+
+
+@dataclass
+class SlideResult:
+    """One slide's tiles, counted by label and by verdict. `mpp` is that of the tiles."""
+
+    name: str
+    source: Path
+    mpp: float | None = None
+    colour: str = ""
+    labels: Counter[str] = field(default_factory=Counter)
+    verdicts: Counter[str] = field(default_factory=Counter)
+    median_sharpness: float | None = None
+    median_nuclei: float | None = None
+    warnings: list[str] = field(default_factory=list)
+    failure: str = ""
+    thumbnail: bytes = field(default=b"", repr=False)
+
+    @property
+    def tiles(self) -> int:
+        """How many tiles were written."""
+        return self.labels.total()
+
+
+@dataclass(frozen=True)
+class TileSet:
+    """A folder of tiles. `warnings` concern the cohort as a whole."""
+
+    folder: Path
+    slides: list[SlideResult]
+    warnings: list[str]
+
+    @property
+    def cases(self) -> Path:
+        """The case table."""
+        return self.folder / store.CASES
+
+    @property
+    def report(self) -> Path:
+        """The quality report."""
+        return self.folder / store.REPORT
+
+    @property
+    def labels(self) -> Counter[str]:
+        """The number of tiles with each label; the empty label means unlabelled."""
+        return sum((slide.labels for slide in self.slides), Counter())
+
+    @property
+    def tiles(self) -> int:
+        """How many tiles there are."""
+        return self.labels.total()
+
+    @property
+    def failures(self) -> list[str]:
+        """One message for each slide that is missing in whole or in part."""
+        return [slide.failure for slide in self.slides if slide.failure]
+
+    @property
+    def summary(self) -> str:
+        """The result in a sentence."""
+        used = sum(slide.tiles > 0 for slide in self.slides)
+        text = (
+            f"{counted(self.tiles, 'tile')} from {used:,} of {counted(len(self.slides), 'slide')}"
+        )
+        return f"{text}: {listed(self.labels)}." if any(self.labels) else f"{text}."
+
+    def raise_for_failures(self) -> None:
+        """Raise a `TiletrialError` that names every slide that failed, if any did."""
+        if self.failures:
+            heading = f"{counted(len(self.failures), 'slide')} failed, in whole or in part:"
+            raise TiletrialError("\n".join([heading, *self.failures]))
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 tile` or `2,000 tiles`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(counts: Counter[str]) -> str:
+    """Counts in words, largest first."""
+    return ", ".join(f"{count:,} {name or 'unlabelled'}" for name, count in counts.most_common())

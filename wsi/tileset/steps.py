@@ -1,0 +1,160 @@
+"""What workers do. Every step can be repeated, and then leaves the same bytes."""
+
+import os
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from hashlib import sha256
+from pathlib import Path
+
+import cv2
+import fpng
+import numpy as np
+
+from tiletrial_core.errors import InputError
+from tiletrial_core.folders import PathLike
+from wsi.cutter import Cutter
+from wsi.formats import open_slide
+from wsi.grid import Grid, Indices, scale_problem
+from wsi.plan import Plan, Request, plan_slide
+from wsi.slide import Slide, UnreadableError
+from wsi.stain import Normaliser
+from wsi.stream import damage_message
+from wsi.tileset import overview, table
+from wsi.tileset.result import SlideResult
+from wsi.tileset.store import RECORD, SavedPlan, SlideStore, pixel_settings
+from wsi.verdict import Verdict
+
+
+@dataclass(frozen=True)
+class Header:
+    """What the checks on a cohort need to know of a slide."""
+
+    path: Path
+    area: int
+    mpp: float | None
+    scale_problem: str
+
+
+@dataclass(frozen=True)
+class Block:
+    """Neighbouring tiles. `key` changes with anything that would change their files."""
+
+    key: str
+    tiles: Indices
+    grid: Grid
+    normaliser: Normaliser | None
+
+
+def read_header(path: Path) -> Header:
+    """Open a slide to see its size and scale."""
+    slide = _slide(path)
+    return Header(path, slide.bounds.width * slide.bounds.height, slide.mpp, scale_problem(slide))
+
+
+def prepare(request: Request, store: SlideStore) -> list[Block]:
+    """Plan a slide, unless that was done for the same inputs. Return the blocks still to cut."""
+    inputs = (request.path, request.annotations, request.mask, request.options.stain_target)
+    key = _digest(request.options, request.mpp, request.label, *map(_version, inputs))
+    saved = store.load_plan()
+    if saved is None or saved.key != key or saved.plan.damaged:
+        slide = _slide(request.path)
+        plan, picture = plan_slide(slide, request)
+        conversions = (
+            "srgb" if request.options.icc and slide.icc_profile else "",
+            request.options.stain,
+        )
+        colour = "+".join(filter(None, conversions)) or "as scanned"
+        saved = SavedPlan(key, plan, *overview.backdrop(picture), colour)
+        store.save_plan(saved, {block.key: block.tiles for block in _blocks(request, plan)})
+    blocks = _blocks(request, saved.plan)
+    return [block for block in blocks if not store.is_complete(block.key)]
+
+
+def cut_block(request: Request, store: SlideStore, block: Block) -> None:
+    """Write a block's tiles, and then the record that says they are there."""
+    cutter = Cutter(_slide(request.path), block.grid, request.options, block.normaliser)
+    records = []
+    for x, y in block.grid.corners(block.tiles):
+        path, length = store.tile_path(x, y), 0
+        try:
+            pixels, sharpness, nuclei, verdict = cutter.cut(x, y)
+        except UnreadableError:
+            sharpness, nuclei, verdict = 0, 0, Verdict.DAMAGED
+            Path(path).unlink(missing_ok=True)
+        if verdict == Verdict.KEPT:
+            with open(path, "wb") as file:  # noqa: PTH123  (a Path for each tile costs 1%)
+                length = file.write(fpng.from_ndarray(pixels))
+        records.append((x, y, verdict, length, sharpness, nuclei))
+    store.save_records(block.key, np.array(records, RECORD))
+
+
+def finish(
+    request: Request,
+    store: SlideStore,
+    columns: list[str],
+    sheet_cells: dict[str, str],
+    thumbnail_side: int,
+) -> SlideResult:
+    """Write a slide's rows of the case table and its overview."""
+    saved = store.load_plan()
+    if saved is None:
+        raise InputError(f"{store.state} changed during the run. Run the same command again.")
+    plan = saved.plan
+    records = np.zeros(len(plan.grid), RECORD)
+    for block in _blocks(request, plan):
+        records[block.tiles] = store.load_records(block.key)
+        plan.verdict[block.tiles] = records["verdict"][block.tiles]
+    records = records[plan.kept]
+
+    cells = {"source": str(request.path), "colour": saved.colour, **sheet_cells}
+    table.write_rows(store, columns, cells, plan, records)
+    result = SlideResult(store.name, request.path, plan.grid.mpp, saved.colour)
+    result.labels = Counter(plan.classes[label] for label in plan.label[plan.kept].tolist())
+    counts = np.bincount(plan.verdict, minlength=len(Verdict)).tolist()
+    result.verdicts = +Counter({verdict.words: counts[verdict] for verdict in Verdict})
+    result.warnings = plan.warnings
+    if len(records):
+        result.median_sharpness = float(np.median(records["sharpness"]))
+        result.median_nuclei = float(np.median(records["nuclei"]))
+    elif counts[Verdict.BLURRED] or counts[Verdict.FEW_NUCLEI]:
+        result.warnings.append("No tiles: none passes --min-sharpness and --min-nuclei.")
+    if damaged := plan.damaged:
+        result.failure = damage_message(request.path, damaged)
+    result.thumbnail = overview.write(store.overview, saved, thumbnail_side)
+    return result
+
+
+def _blocks(request: Request, plan: Plan) -> list[Block]:
+    # Labels are no part of the key, so new annotations do not cut the same tiles again.
+    grid = replace(plan.grid, mpp=None)
+    pixels = _digest(_version(request.path), pixel_settings(request.options), grid, plan.normaliser)
+    return [
+        Block(_digest(pixels, tiles.tolist()), tiles, plan.grid, plan.normaliser)
+        for tiles in plan.grid.blocks(plan.kept)
+    ]
+
+
+def _digest(*parts: object) -> str:
+    return sha256(repr(parts).encode()).hexdigest()[:24]
+
+
+def _version(path: PathLike | None) -> tuple[int, int] | None:
+    if path is None:
+        return None
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check the path.") from error
+    return status.st_size, status.st_mtime_ns
+
+
+def _slide(path: Path) -> Slide:
+    return _open_version(path, _version(path))
+
+
+@lru_cache(maxsize=1)
+def _open_version(path: Path, _: object) -> Slide:
+    """A worker keeps its latest slide open, and the garbage collector closes the one before."""
+    cv2.setNumThreads(0)  # the other cores have workers of their own
+    return open_slide(path)
