@@ -1,0 +1,1 @@
+"""The Streamlit app: the reading room, the coordinator's pages and their routes."""

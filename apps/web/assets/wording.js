@@ -1,0 +1,47 @@
+// What the page says in each situation.
+
+export const ARMS = { unaided: "Without the model", aided: "With the model", label: "Labelling" };
+
+export function task({ labelling, sequential }) {
+  if (labelling) {
+    return {
+      question: "Which class is this?",
+      hint: "Choose one. Nobody else sees your label while they work.",
+      task: "Choose one class for each image, or “no cells” if it holds none.",
+    };
+  }
+  return {
+    question: "How confident are you?",
+    hint: "0 is certainly not, 100 is certainly. They need not add up.",
+    task:
+      "For each image, give your confidence in every class, from 0 to 100. " +
+      (sequential
+        ? "Your answer is then locked; you see the model’s probabilities, and answer again."
+        : "For some images you also see the model’s probabilities."),
+  };
+}
+
+export function progress({ done, total, seconds_left: seconds }) {
+  const count = `${done.toLocaleString()} of ${total.toLocaleString()}`;
+  if (seconds === null || done === total) return count;
+  const minutes = Math.ceil(seconds / 60);
+  const time = minutes < 90 ? `${minutes} min` : `${Math.round(minutes / 30) / 2} h`;
+  return `${count} · about ${time} left`;
+}
+
+export function idle({ state, opens_at: opensAt }) {
+  if (state === "finished") return ["All done. Thank you.", "Every answer is saved. You can close this page."];
+  if (state === "closed") return ["This study has closed", "Thank you. Every answer that you gave is saved."];
+  if (!opensAt) return ["Nothing to settle yet", "Cases appear here when the two labellers disagree."];
+  const minute = Math.ceil(opensAt / 60) * 60_000;
+  const date = new Date(minute).toLocaleString([], { dateStyle: "full", timeStyle: "short" });
+  return [
+    "Time for a break",
+    `Every answer is saved. So that no case is fresh in your memory, your next one opens on ${date}. Come back then with the same link.`,
+  ];
+}
+
+export function feedback(truth, answer) {
+  const yours = typeof answer === "string" ? `You chose ${answer}.` : `You gave it ${answer[truth]}.`;
+  return `The reference label is ${truth}. ${yours}`;
+}

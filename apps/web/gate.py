@@ -1,0 +1,72 @@
+"""Every request passes here first, Streamlit's own too: its routes check no login."""
+
+from urllib.parse import urlsplit
+
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import MutableHeaders
+from starlette.requests import HTTPConnection
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.websockets import WebSocketClose
+
+from apps.web.routes import door, problem
+from reader_study.study import Host
+from tiletrial_core.errors import TiletrialError
+
+# The same for everyone, and no part of any study.
+_PUBLIC = ("/join", "/favicon.png", "/_stcore/health", "/_stcore/host-config")
+_PUBLIC_FOLDERS = ("/assets/", "/static/")
+_FOR_READERS = ("/", "/_stcore/stream")
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self' data: blob:; style-src 'self' 'unsafe-inline'; "
+        "script-src 'self' 'unsafe-inline' 'wasm-unsafe-eval' blob:; "
+        "frame-ancestors 'self'; form-action 'self'"
+    ),
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "X-Robots-Tag": "noindex",
+}
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, site: Host) -> None:
+        self._app = app
+        self._site = site
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._app(scope, receive, send)
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
+                if not scope["path"].startswith("/static/"):
+                    headers["Cache-Control"] = "no-store"
+            await send(message)
+
+        refusal: ASGIApp | None = await self._refusal(HTTPConnection(scope))
+        if refusal and scope["type"] == "websocket":
+            refusal = WebSocketClose(code=1008)
+        return await (refusal or self._app)(scope, receive, send_with_headers)
+
+    async def _refusal(self, request: HTTPConnection) -> Response | None:
+        path, origin = request.scope["path"], request.headers.get("origin")
+        own_hosts = (request.headers.get("host"), urlsplit(self._site.public_url).netloc)
+        if origin is not None and origin.partition("://")[2] not in own_hosts:
+            return problem(403, "Requests from other sites are refused. Check --public-url.")
+        if path in _PUBLIC or path.startswith(_PUBLIC_FOLDERS):
+            return None
+        session = request.cookies.get(self._site.cookie_name, "")
+        try:
+            visitor = await run_in_threadpool(self._site.identify, session)
+        except TiletrialError as error:
+            return problem(503, error)
+        if visitor is None:
+            message = "You are not signed in. Open the personal link in your invitation."
+            return door(message, 401) if path == "/" else problem(401, message)
+        request.state.visitor = visitor
+        if visitor.reads != path.startswith("/api/room") and path not in _FOR_READERS:
+            return problem(403, "Your invitation does not cover this. Open your own link again.")
+        return None

@@ -1,0 +1,160 @@
+"""Our own routes beside Streamlit's. The gate has already said who is asking."""
+
+import html
+import tempfile
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+from string import Template
+from typing import Any
+from urllib.parse import parse_qs, urlsplit
+
+from pydantic import BaseModel, StrictFloat, ValidationError
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
+from starlette.routing import BaseRoute, Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from reader_study.study import Host, Room
+from reader_study.study.room import NotDueError
+from tiletrial_core.errors import InputError, TiletrialError
+from tiletrial_core.progress import note
+
+ASSETS = Path(__file__).with_name("assets")
+MAX_BODY_BYTES = 64_000
+_COOKIE_SECONDS = 365 * 86_400
+
+Handler = Callable[[Request, bytes], Response]
+
+
+class Submission(BaseModel):
+    ticket: str
+    answer: dict[str, StrictFloat] | str
+    seconds: StrictFloat = 0
+
+
+class Remark(BaseModel):
+    ticket: str
+    comment: str = ""
+
+
+def routes(site: Host) -> list[BaseRoute]:
+    handlers: list[tuple[str, str, Handler]] = [
+        ("GET", "/api/room", _view),
+        ("POST", "/api/room/answer", _answer),
+        ("POST", "/api/room/correction", _correct),
+        ("POST", "/api/room/flag", _flag),
+        ("GET", "/api/room/pictures/{ticket}/{kind}", _picture),
+        ("GET", "/api/downloads/{study}/{what}.csv", _download),
+        ("GET", "/join", lambda request, body: door("")),
+        ("POST", "/join", partial(_join, site)),
+    ]
+    return [
+        *(
+            Route(path, _endpoint(handler), methods=[method], max_body_size=MAX_BODY_BYTES)
+            for method, path, handler in handlers
+        ),
+        Mount("/assets", StaticFiles(directory=ASSETS)),
+    ]
+
+
+def door(message: str, status: int = 200) -> Response:
+    """The page with the sign-in button. Merely fetching it, as mail scanners do, does nothing."""
+    page = Template((ASSETS / "join.html").read_text(encoding="utf-8"))
+    return HTMLResponse(page.substitute(message=html.escape(message)), status)
+
+
+def problem(status: int, cause: str | Exception) -> Response:
+    if status >= 500:  # The cause names files and hosts, and is for the operator.
+        note(f"Error: {cause}")
+        cause = "The server cannot use its storage just now."
+    return JSONResponse({"message": str(cause)}, status)
+
+
+def _endpoint(handler: Handler) -> Callable[[Request], Awaitable[Response]]:
+    async def endpoint(request: Request) -> Response:
+        try:
+            return await run_in_threadpool(handler, request, await request.body())
+        except NotDueError as error:
+            return problem(409, error)
+        except InputError as error:
+            return problem(400, error)
+        except (ValidationError, ClientDisconnect):
+            return problem(400, "The request is malformed. Please reload the page.")
+        except (TiletrialError, OSError) as error:
+            return problem(503, error)
+
+    return endpoint
+
+
+def _join(site: Host, request: Request, body: bytes) -> Response:
+    invitation = parse_qs(body.decode("ascii", "replace")).get("invitation", [""])[0]
+    try:
+        session = site.sign_in(invitation)
+    except InputError as error:
+        return door(str(error), 429)
+    if session is None:
+        return door("This link is incomplete or was revoked. Ask for a new one.", 403)
+    public = urlsplit(site.public_url)
+    # The empty fragment keeps browsers from carrying the invitation over to the next address.
+    response = RedirectResponse("./#", 303)
+    response.set_cookie(
+        site.cookie_name,
+        session,
+        max_age=_COOKIE_SECONDS,
+        path=public.path or "/",
+        secure=public.scheme == "https",
+        httponly=True,
+        samesite="lax",
+    )
+    return response
+
+
+def _room(request: Request) -> Room:
+    return request.state.visitor.room()
+
+
+def _with_view(room: Room, **more: Any) -> Response:
+    return JSONResponse(room.view() | more)
+
+
+def _view(request: Request, body: bytes) -> Response:
+    room = _room(request)
+    return _with_view(room, briefing=room.briefing())
+
+
+def _answer(request: Request, body: bytes) -> Response:
+    room = _room(request)
+    feedback = room.answer(**dict(Submission.model_validate_json(body)))
+    return _with_view(room, feedback=feedback)
+
+
+def _correct(request: Request, body: bytes) -> Response:
+    room = _room(request)
+    room.correct(**dict(Submission.model_validate_json(body)))
+    return _with_view(room)
+
+
+def _flag(request: Request, body: bytes) -> Response:
+    _room(request).flag(**dict(Remark.model_validate_json(body)))
+    return JSONResponse({})
+
+
+def _picture(request: Request, body: bytes) -> Response:
+    # No FileResponse: its date and ETag would let a reader match a case across passes.
+    path = _room(request).picture(**request.path_params)
+    kind = "image/png" if path.suffix == ".png" else "image/jpeg"
+    return Response(path.read_bytes(), media_type=kind)
+
+
+def _download(request: Request, body: bytes) -> Response:
+    visitor, what = request.state.visitor, request.path_params["what"]
+    study = {s.setup.study_id: s for s in visitor.studies}.get(request.path_params["study"])
+    if study is None or what not in visitor.exports(study):
+        return problem(403, "This download is not for your role, or not before the study closes.")
+    with tempfile.TemporaryDirectory() as scratch:
+        file = Path(scratch, f"{what}.csv")
+        study.export(file, what, by=visitor.person.code)
+        disposition = {"Content-Disposition": f'attachment; filename="{file.name}"'}
+        return Response(file.read_bytes(), headers=disposition, media_type="text/csv")

@@ -1,0 +1,95 @@
+"""Start the app."""
+
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+import uvicorn
+from starlette.middleware import Middleware
+from streamlit.web.bootstrap import load_config_options
+
+from apps.web.gate import Gate
+from apps.web.pages import show_page
+from apps.web.routes import routes
+from reader_study.study import Host
+from reader_study.study.access import DEFAULT_PORT, checked_url
+from tiletrial_core.errors import InputError
+from tiletrial_core.folders import PathLike
+
+MAX_UPLOAD_MEGABYTES = 1000
+
+# These outrank the user's own Streamlit settings, which were not written for patient data.
+_STREAMLIT_SETTINGS: dict[str, Any] = {
+    "browser.gatherUsageStats": False,
+    "client.showErrorDetails": "none",
+    "client.showErrorLinks": False,
+    "client.toolbarMode": "minimal",
+    "global.developmentMode": False,
+    "logger.level": "error",
+    "runner.postScriptGC": False,  # A full collection would stall every reader.
+    "server.baseUrlPath": "",
+    "server.enableAgentApi": False,
+    "server.enableStaticServing": False,
+    "server.fileWatcherType": "none",
+    "server.headless": True,
+    "server.maxUploadSize": MAX_UPLOAD_MEGABYTES,
+    "theme.base": "light",
+    "theme.primaryColor": "#1f5fa8",
+}
+
+
+def announce(host: Host) -> None:
+    print(f"Serving at {host.public_url}. Stop with Ctrl+C.")
+    print(f"Your own link, as coordinator, until then: {host.operator_link}", flush=True)
+
+
+def serve(
+    folder: PathLike | None = None,
+    *,
+    host: str = "127.0.0.1",
+    port: int = DEFAULT_PORT,
+    public_url: str | None = None,
+    on_ready: Callable[[Host], None] = announce,
+) -> None:
+    """Serve a study, or with no folder the pages for uploads and new studies, until Ctrl+C.
+
+    `on_ready` is called once the port is open; port 0 takes any free one.
+    """
+    with _listen(host, port) as listener:
+        url = checked_url(public_url or _own_url(host, listener))
+        site = Host(Path(folder) if folder else None, url)
+        # For an origin that it does not know, Streamlit would look up this machine's address
+        # online. The gate lets none through but the page's own and this one.
+        load_config_options(_STREAMLIT_SETTINGS | {"server.corsAllowedOrigins": [url]})
+        app = st.App(
+            partial(show_page, site), routes=routes(site), middleware=[Middleware(Gate, site)]
+        )
+        config = uvicorn.Config(
+            app, log_level="error", timeout_keep_alive=75, timeout_graceful_shutdown=2
+        )
+        on_ready(site)
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        raise InputError(
+            f"Cannot listen on {host}, port {port}: {error.strerror}. "
+            "Choose another --port or --host."
+        ) from error
+    # Otherwise a reply's body can wait 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _own_url(host: str, listener: socket.socket) -> str:
+    name = socket.gethostname() if host in ("", "0.0.0.0", "::") else host
+    return f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}"

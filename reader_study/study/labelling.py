@@ -1,0 +1,78 @@
+"""The reference standard: two independent labels, and a third where they differ."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from reader_study.statistics.agreement import cohen_kappa, krippendorff_alpha
+from reader_study.study.outcome import conduct_notes
+from reader_study.study.protocol import NO_CELLS
+from reader_study.study.schedule import LABEL
+from reader_study.study.setup import IMAGES
+
+if TYPE_CHECKING:
+    from reader_study.study.study import Study
+
+
+@dataclass(frozen=True)
+class Labels:
+    """`cases` is a coded case table for `train`, without the tiles that hold no cells.
+
+    Its `label` is empty where a case is unsettled. `agreement` compares the two independent
+    labellers, with "no cells" as one more class; a figure that is undefined is None.
+    """
+
+    cases: pd.DataFrame
+    counts: dict[str, int]
+    agreement: dict[str, float | None]
+    notes: list[str]
+
+
+def labels_of(study: "Study") -> Labels:
+    setup = study.setup
+    rows, pairs = [], []
+    counts = Counter(dict.fromkeys(("agreed", "adjudicated", "unsettled", "excluded"), 0))
+    for case in setup.counted_cases:
+        one, other, third = (_label(study, reader, case.code) for reader in setup.reader_codes)
+        if one and other:
+            pairs.append((one, other))
+        label, basis = (one, "agreed") if one == other else (third, "adjudicated")
+        basis = basis if label else "unsettled"
+        counts["excluded" if label == NO_CELLS else basis] += 1
+        image = (study.folder / IMAGES / case.pictures["tile"][0]).as_posix()
+        row = {"case": case.code, "image": image, "label": label, **case.coded}
+        rows.append(row | {"mpp": case.mpp, "label_basis": basis})
+
+    agreement = _agreement(pairs, [*setup.classes, NO_CELLS])
+    figures = (f"{k} {'undefined' if v is None else f'{v:.3f}'}" for k, v in agreement.items())
+    notes = [
+        "Labels: {agreed:,} agreed, {adjudicated:,} settled by the adjudicator, {unsettled:,} "
+        "unsettled; {excluded:,} tiles excluded for having no cells.".format_map(counts),
+        f"Agreement of the two labellers on {len(pairs):,} cases: {', '.join(figures)}.",
+        *conduct_notes(study),
+    ]
+    cases = pd.DataFrame(rows).query("label != @NO_CELLS").reset_index(drop=True)
+    return Labels(cases, dict(counts), agreement, notes)
+
+
+def _label(study: "Study", reader: str, case: str) -> str:
+    work = study.ledger.work[reader]
+    answer = None if work.discarded else work.latest.get((case, LABEL))
+    return str(answer.value) if answer else ""
+
+
+def _agreement(pairs: list[tuple[str, str]], classes: list[str]) -> dict[str, float | None]:
+    table = np.array([[classes.index(label) for label in pair] for pair in pairs], float)
+    names = ("proportion", "Cohen's kappa", "Krippendorff's alpha")
+    if not pairs:
+        return dict.fromkeys(names)
+    one, other = table.T
+    figures = ((one == other).mean(), cohen_kappa(one, other), krippendorff_alpha(table))
+    return {
+        name: None if math.isnan(figure) else float(figure)
+        for name, figure in zip(names, figures, strict=True)
+    }

@@ -1,0 +1,124 @@
+"""Turn a protocol and the tables that it names into the set-up to freeze."""
+
+import secrets
+from pathlib import Path
+
+import pandas as pd
+
+from reader_study.study.assistance import Assistance, read_assistance, some
+from reader_study.study.coding import PRIVATE_COLUMNS, codes, reader_codes, subgroups
+from reader_study.study.protocol import MAX_CASES, MAX_CLASSES, Protocol, endpoints
+from reader_study.study.sampling import choose_cases
+from reader_study.study.setup import Case, Setup
+from reader_study.study.trail import sha256
+from tiletrial_core.cases import read_cases
+from tiletrial_core.errors import InputError
+from tiletrial_core.names import fold
+
+
+def gather(protocol: Protocol, base: Path, source: str) -> tuple[Setup, dict[str, str]]:
+    """Return the set-up, still without pictures, and each case's explanation file by name."""
+    table = base / protocol.cases.replace("\\", "/")
+    offered = read_cases(table)
+    cases = offered if protocol.labelling else offered[offered["label"] != ""]
+    if cases.empty:
+        raise InputError(
+            f"{table} has no labelled case. Fill in its label column, or get labels from a study "
+            'with design = "labelling".'
+        )
+    assistance = None
+    if protocol.assistance:
+        assistance = read_assistance(base / protocol.assistance.replace("\\", "/"), cases, protocol)
+    classes = _classes(protocol, assistance, source)
+    chosen = choose_cases(cases, protocol, source)
+    counted = chosen[~chosen["_practice"]]
+    _check_size(counted, protocol, source)
+
+    # Only those who hold the case table can retrace codes salted with it.
+    salt = sha256("\n".join([str(protocol.seed), *sorted(offered["case"])]))
+    notes = [
+        f"Of {len(offered):,} cases in the table, {len(offered) - len(cases):,} were unlabelled, "
+        f"{len(chosen) - len(counted):,} served as practice and {len(cases) - len(chosen):,} were "
+        f"not drawn, leaving {len(counted):,}."
+    ]
+    setup = Setup(
+        study_id=secrets.token_hex(4),
+        protocol=protocol,
+        classes=classes,
+        positive=assistance and assistance.positive,
+        primary_endpoint=assistance and _endpoint(protocol, classes, source),
+        reader_codes=reader_codes([reader.name for reader in protocol.everyone], salt),
+        cases=_cases(chosen, subgroups(counted, protocol.subgroups, source), salt),
+        notes=[*notes, assistance.note] if assistance and assistance.note else notes,
+    )
+    if assistance is None:
+        return setup, {}
+    advice = dict(zip(cases["case"], assistance.percentages[classes].values.tolist(), strict=True))
+    for case in setup.cases:
+        case.advice = advice[case.name]
+    return setup, dict(zip(cases["case"], assistance.explanations, strict=True))
+
+
+def _classes(protocol: Protocol, assistance: Assistance | None, source: str) -> list[str]:
+    if assistance is None:
+        return list(protocol.classes or [])
+    scored = {fold(name): name for name in assistance.percentages.columns}
+    if len(scored) > MAX_CLASSES:
+        raise InputError(f"{source}: a study has at most {MAX_CLASSES} classes; merge some.")
+    wanted = [fold(name) for name in protocol.classes or scored]
+    if set(wanted) != set(scored):
+        raise InputError(
+            f"{source}: 'classes' must list those that the model scores, in any order: "
+            f"{', '.join(scored.values())}."
+        )
+    return [scored[key] for key in wanted]
+
+
+def _endpoint(protocol: Protocol, classes: list[str], source: str) -> str:
+    choices = {fold(name): name for name in endpoints(classes)}
+    wanted = fold(protocol.primary_endpoint or endpoints(classes)[0])
+    if wanted not in choices:
+        raise InputError(
+            f"{source}: 'primary_endpoint' must be one of: {', '.join(choices.values())}."
+        )
+    return choices[wanted]
+
+
+def _check_size(cases: pd.DataFrame, protocol: Protocol, source: str) -> None:
+    if not 0 < len(cases) <= MAX_CASES:
+        raise InputError(
+            f"{source}: the study would have {len(cases):,} cases, and takes 1 to {MAX_CASES:,}. "
+            "Change 'sample' or 'practice'."
+        )
+    if not protocol.labelling and cases["label"].nunique() < 2:
+        raise InputError(
+            f"{source}: every case of the study is {some(cases['label'][:1])}. Readers can be "
+            "compared only on two classes or more; add cases, or ask for less practice."
+        )
+    if protocol.repeats > len(cases) // 2:
+        raise InputError(f"{source}: 'repeats' may be at most half the cases, {len(cases) // 2}.")
+
+
+def _cases(chosen: pd.DataFrame, subgroup_columns: list[str], salt: str) -> list[Case]:
+    prefixes = {"case": "C", "slide": "S", "patient": "P"}
+    code = {
+        column: codes(prefix, chosen[column], salt)
+        for column, prefix in prefixes.items()
+        if column in chosen
+    }
+    private = [column for column in PRIVATE_COLUMNS if column in chosen]
+    cases = [
+        Case(
+            code=code["case"][row["case"]],
+            name=row["case"],
+            label=row["label"],
+            practice=row["_practice"],
+            half=row["_half"],
+            mpp=float(f"{row['mpp']:.4g}") if row.get("mpp", 0) > 0 else None,
+            coded={column: code[column][row[column]] for column in code if column != "case"}
+            | {column: row[column] for column in subgroup_columns},
+            private={column: "" if row[column] is None else str(row[column]) for column in private},
+        )
+        for row in chosen.to_dict("records")
+    ]
+    return sorted(cases, key=lambda case: case.code)

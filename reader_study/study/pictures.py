@@ -1,0 +1,98 @@
+"""Copy each case's pictures into the study, with the same pixels and none of the metadata."""
+
+import io
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from PIL import Image, ImageOps
+
+from reader_study.study.setup import Case
+from reader_study.study.trail import sha256
+from tiletrial_core.errors import InputError
+from tiletrial_core.executor import cores
+from tiletrial_core.files import MEGABYTE, read_bytes
+from tiletrial_core.progress import progress
+
+MAX_PIXELS = 64_000_000
+MAX_BYTES = 200 * MEGABYTE
+# The surroundings are this many tiles wide; assets/viewer.js draws them to the same scale.
+SURROUNDINGS_TILES = 5
+_SURROUNDINGS_PIXELS = 1024
+
+
+def copy_pictures(cases: list[Case], explanations: dict[str, str], folder: Path) -> None:
+    def copy(case: Case) -> None:
+        sources = {"tile": case.private["image"], "explanation": explanations.get(case.name)}
+        for kind, source in sources.items():
+            if source:
+                _store(case, kind, "png", _bare_png(source, case.name), folder)
+
+    # Not `with`: leaving it after a bad image would wait for all the others.
+    pool = ThreadPoolExecutor(cores())
+    try:
+        with progress("Copying images", len(cases)) as advance:
+            for _ in pool.map(copy, cases):
+                advance(1)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def cut_surroundings(cases: list[Case], folder: Path) -> None:
+    """Store the tissue around each tile, so that the study needs no slide afterwards."""
+    import wsi
+
+    by_slide: dict[str, list[Case]] = {}
+    for case in cases:
+        if not all(case.private.get(column) for column in ("source", "x", "y", "extent")):
+            raise InputError(
+                f"Case {case.name!r} lacks source, x, y or extent, which `tiletrial tile` writes "
+                "and the surroundings need. Add them, or set surroundings = false."
+            )
+        by_slide.setdefault(case.private["source"], []).append(case)
+
+    with progress("Cutting the surroundings", len(cases)) as advance:
+        for source, on_slide in by_slide.items():
+            with wsi.open_slide(source) as slide:
+                for case in on_slide:
+                    x, y, extent = (int(case.private[name]) for name in ("x", "y", "extent"))
+                    margin, side = extent * (SURROUNDINGS_TILES // 2), extent * SURROUNDINGS_TILES
+                    size = (min(side, _SURROUNDINGS_PIXELS),) * 2
+                    pixels = slide.read_region(x - margin, y - margin, side, side, size=size)
+                    jpeg = _encoded(Image.fromarray(pixels), "JPEG", quality=88)
+                    _store(case, "surroundings", "jpg", jpeg, folder)
+                    advance(1)
+
+
+def _store(case: Case, kind: str, suffix: str, content: bytes, folder: Path) -> None:
+    name = f"{case.code}.{suffix}" if kind == "tile" else f"{case.code}-{kind}.{suffix}"
+    (folder / name).write_bytes(content)
+    case.pictures[kind] = [name, sha256(content)]
+
+
+def _bare_png(path: str, case: str) -> bytes:
+    """Text chunks and EXIF can hold file names, labels and places, so none is passed on."""
+    content = read_bytes(path, MAX_BYTES)
+    try:
+        image = Image.open(io.BytesIO(content))
+        if image.width * image.height > MAX_PIXELS:
+            raise ValueError(f"it has over {MAX_PIXELS // 10**6} megapixels")
+        image.load()
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        cause = "it is no image" if isinstance(error, Image.UnidentifiedImageError) else error
+        raise InputError(
+            f"{path}, the picture of case {case!r}, cannot be shown: {cause}. "
+            "Replace it, or remove the case."
+        ) from error
+    if image.format == "PNG" and not image.info and not getattr(image, "private_chunks", None):
+        return content
+    profile = image.info.get("icc_profile")
+    upright = ImageOps.exif_transpose(image)
+    if upright.mode not in ("RGB", "L", "I;16"):
+        upright = upright.convert("RGBA")
+    return _encoded(upright, "PNG", compress_level=1, icc_profile=profile)
+
+
+def _encoded(image: Image.Image, kind: str, **options: object) -> bytes:
+    buffer = io.BytesIO()
+    image.save(buffer, kind, **options)
+    return buffer.getvalue()

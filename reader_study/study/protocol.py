@@ -1,0 +1,155 @@
+"""The protocol: what STUDY.toml may say, and which combinations make sense."""
+
+from collections import Counter
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ConfigDict, Field, StringConstraints, field_validator, model_validator
+
+from tiletrial_core.names import fold
+from tiletrial_core.settings import Settings
+
+NO_CELLS = "no cells"
+MAX_CLASSES = 20
+MAX_READERS = 400
+MAX_CASES = 100_000
+
+Design = Literal["crossover", "sequential", "unaided-first", "labelling"]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+Count = Annotated[int, Field(ge=0, le=MAX_CASES)]
+
+_ONLY_FOR_TRIALS = (
+    "assistance",
+    "assistant",
+    "margin",
+    "primary_endpoint",
+    "repeats",
+    "washout_days",
+)
+
+
+class Reader(Settings):
+    """A reader. Keys beyond `name` and `email` are attributes, which go into the results."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, bool | int | float | str] = Field(init=False)
+
+    name: Name
+    email: str | None = None
+    board_certified: bool | None = None
+    years: Annotated[int | float, Field(ge=0, le=80)] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_bare_name(cls, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {fold(key): value[key] for key in value}
+        return {"name": value}
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        attributes = self.model_dump(exclude={"name", "email"}, exclude_none=True)
+        return {key: value for key, value in attributes.items() if "@" not in str(value)}
+
+
+class Protocol(Settings):
+    """A study's plan. docs/studies.md explains every key."""
+
+    title: Name = "Reader study"
+    instructions: Annotated[str, Field(max_length=20_000)] = ""
+    simulated: bool = False
+
+    cases: str
+    classes: Annotated[list[Name], Field(min_length=2, max_length=MAX_CLASSES)] | None = None
+    sample: Annotated[int, Field(ge=2)] | dict[str, Count] | None = None
+    seed: int = 0
+    subgroups: list[str] | None = None
+    surroundings: bool = False
+
+    assistance: str | None = None
+    assistant: Name | None = None
+    assistance_scale: Literal["probability", "percent", "logit"] | None = None
+    positive: Name | None = None
+    model_never_met_these_patients: bool = False
+    explanations: bool = True
+
+    readers: Annotated[list[Reader], Field(min_length=1, max_length=MAX_READERS)]
+    adjudicator: Reader | None = None
+
+    design: Design = "crossover"
+    washout_days: Annotated[float, Field(ge=0, le=730)] = 14
+    practice: Count | list[Name] = 0
+    repeats: Count = 0
+    corrections: bool = True
+
+    primary_endpoint: str | None = None
+    margin: Annotated[float, Field(gt=0, lt=1)] | None = None
+
+    @field_validator("design", mode="before")
+    @classmethod
+    def _usual_spellings(cls, value: Any) -> Any:
+        design = fold(str(value)).replace("_", "-")
+        return {"paper": "unaided-first", "labeling": "labelling"}.get(design, design)
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        _refuse_doubles("readers", [reader.name for reader in self.everyone])
+        _refuse_doubles("classes", [*(self.classes or []), NO_CELLS])
+        if self.labelling:
+            self._check_labelling()
+        elif self.assistance is None:
+            raise ValueError("assistance is missing: name the table of the model's scores")
+        elif self.adjudicator:
+            raise ValueError('an adjudicator belongs to design = "labelling": remove one of them')
+        elif self.design == "sequential" and "washout_days" in self.model_fields_set:
+            if self.washout_days:
+                raise ValueError("a sequential design has no washout: remove washout_days")
+        return self
+
+    def _check_labelling(self) -> None:
+        if len(self.readers) != 2 or self.adjudicator is None:
+            raise ValueError("labelling needs exactly two readers and an adjudicator")
+        if self.classes is None:
+            raise ValueError('labelling needs the classes, as in classes = ["normal", "scc"]')
+        for key in _ONLY_FOR_TRIALS:
+            if key in self.model_fields_set:
+                raise ValueError(f"{key} has no meaning in a labelling study: remove it")
+
+    @property
+    def labelling(self) -> bool:
+        return self.design == "labelling"
+
+    @property
+    def everyone(self) -> list[Reader]:
+        """The readers, then the adjudicator if there is one."""
+        return [*self.readers, self.adjudicator] if self.adjudicator else self.readers
+
+    @property
+    def washout_seconds(self) -> float:
+        return self.washout_days * 86_400 if self.design in ("crossover", "unaided-first") else 0
+
+
+def endpoints(classes: list[str]) -> list[str]:
+    """The names that may be frozen as the primary endpoint, the default first."""
+    overall = ["auc", "macro_auc"] if len(classes) == 2 else ["macro_auc", "auc", "micro_auc"]
+    per_class = [] if len(classes) == 2 else ["auc", "sensitivity", "specificity"]
+    return [
+        *overall,
+        *("accuracy", "sensitivity", "specificity"),
+        *(f"{measure}_{name}" for measure in per_class for name in classes),
+    ]
+
+
+def readers_from_lines(text: str) -> list[dict[str, str]]:
+    """Readers typed one on a line, as `name; years; board-certified`, the last two optional."""
+    keys = ("name", "years", "board_certified")
+    lines = (line.replace("\t", ";").split(";", 2) for line in text.splitlines() if line.strip())
+    return [
+        {key: cell.strip() for key, cell in zip(keys, cells, strict=False) if cell.strip()}
+        for cells in lines
+    ]
+
+
+def _refuse_doubles(key: str, names: list[str]) -> None:
+    name, count = Counter(fold(name) for name in names).most_common(1)[0]
+    if count > 1:
+        raise ValueError(f"{key}: {name!r} is already taken; give each one its own name")

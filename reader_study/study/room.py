@@ -1,0 +1,249 @@
+"""One reader's side of a study. Only what `view` returns and `picture` opens may reach them."""
+
+import math
+import statistics
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from reader_study.study.ledger import Answer, Value
+from reader_study.study.protocol import NO_CELLS
+from reader_study.study.schedule import AIDED, UNAIDED, Step
+from reader_study.study.setup import IMAGES
+from tiletrial_core.errors import InputError
+
+if TYPE_CHECKING:
+    from reader_study.study.study import Study
+
+# Short, since looking at a case again must not eat into its washout.
+CORRECTION_SECONDS = 15 * 60
+MAX_CORRECTIONS = 10
+MAX_COMMENT = 2_000
+MAX_FLAGS_AN_HOUR = 600
+MAX_SECONDS = 86_400
+
+
+class NotDueError(InputError):
+    """The reader asked for something that is not theirs to see or answer now."""
+
+
+class Room:
+    """A ticket names one step of this reader's plan, and says nothing about its case."""
+
+    def __init__(self, study: "Study", reader: str) -> None:
+        self.reader = reader
+        self._study = study
+        self._setup = study.setup
+        self._work = study.ledger.work[reader]
+        self._plan = study.schedule.plan(reader)
+        self._prefix = f"{study.setup.study_id}-{reader}-"
+
+    def due(self) -> tuple[str, Step] | None:
+        """The ticket and step to answer now. The step holds the truth: it is for simulations."""
+        self._resume()
+        with self._study.trail.reading():
+            due = self._due()
+            return (self._ticket(due[0]), self._plan[due[0]]) if due else None
+
+    def view(self) -> dict[str, Any]:
+        """All that the reader's page shows."""
+        self._resume()
+        schedule = self._study.schedule
+        with self._study.trail.reading():
+            due = self._due()
+            previous = self._correctable(due)
+            remaining = schedule.remaining(self.reader)
+            pace = [answer.seconds for answer in self._work.in_order[-40:]]
+            state, opens_at = ("reading", None) if due else self._why_idle()
+            return {
+                "state": state,
+                "opens_at": opens_at,
+                "done": len(self._work.in_order),
+                "total": len(self._work.in_order) + remaining,
+                "seconds_left": statistics.median(pace) * remaining if len(pace) >= 3 else None,
+                "item": self._item(due[0]) if due else None,
+                "upcoming": self._ticket(due[1]) if len(due) > 1 else None,
+                "previous": self._item(previous.step) if previous else None,
+            }
+
+    def briefing(self) -> dict[str, Any]:
+        """What stays the same throughout."""
+        protocol = self._setup.protocol
+        return {
+            "seat": self._prefix,
+            "name": self._setup.readers[self.reader].name,
+            "title": protocol.title,
+            "instructions": protocol.instructions,
+            "simulated": protocol.simulated,
+            "labelling": protocol.labelling,
+            "sequential": protocol.design == "sequential",
+            "classes": [*self._setup.classes, *([NO_CELLS] if protocol.labelling else [])],
+        }
+
+    def answer(
+        self, ticket: str, answer: Mapping[str, float] | str, seconds: float = 0
+    ) -> str | None:
+        """Commit a 0–100 confidence for each class, or a label; sending it twice stores it once.
+
+        Returns the true class of a practice case, and None for any other.
+        """
+        index, value = self._index(ticket), self._value(answer, seconds)
+        step = self._plan[index]
+        with self._study.trail.writing() as record:
+            if stored := self._work.by_step.get(index):
+                if stored.value != value:
+                    raise NotDueError("That case was already answered, perhaps in another tab.")
+            elif self._due()[:1] != [index]:
+                raise NotDueError(self._refusal("That case is not due now."))
+            else:
+                record(
+                    self.reader,
+                    "answered",
+                    step=index,
+                    case=step.case.code,
+                    arm=step.arm,
+                    repeat=step.repeat,
+                    practice=step.case.practice,
+                    value=value,
+                    seconds=round(seconds, 3),
+                )
+        return step.case.label if step.case.practice else None
+
+    def correct(self, ticket: str, answer: Mapping[str, float] | str, seconds: float = 0) -> None:
+        """Replace the previous answer. The trail keeps both."""
+        index, value = self._index(ticket), self._value(answer, seconds)
+        with self._study.trail.writing() as record:
+            stored = self._work.by_step.get(index)
+            if stored and stored.value == value:
+                return
+            if stored is None or stored is not self._correctable(self._due()):
+                raise NotDueError(self._refusal("That answer can no longer be changed."))
+            record(
+                self.reader,
+                "corrected",
+                step=index,
+                case=stored.case,
+                arm=stored.arm,
+                value=value,
+                seconds=round(seconds, 3),
+            )
+
+    def flag(self, ticket: str, comment: str) -> None:
+        """Tell the coordinator about the case on screen."""
+        index, comment = self._index(ticket), comment.strip()
+        if len(comment) > MAX_COMMENT:
+            raise InputError(f"Please keep the comment under {MAX_COMMENT:,} characters.")
+        step = self._plan[index]
+        with self._study.trail.writing() as record:
+            if index not in self._on_screen(self._due()):
+                raise NotDueError(self._refusal("That case is not due now."))
+            hour_ago = self._study.trail.clock() - 3600
+            recent = [flag for flag in self._work.flags if flag.time > hour_ago]
+            if len(recent) >= MAX_FLAGS_AN_HOUR:
+                raise InputError("That is too many flags for one hour. Please try again later.")
+            if not recent or recent[-1][2:] != (step.case.code, step.arm, comment):
+                record(self.reader, "flagged", case=step.case.code, arm=step.arm, comment=comment)
+
+    def picture(self, ticket: str, kind: str) -> Path:
+        """A picture of the case on screen, or the bare tile of the next, to load ahead."""
+        index = self._index(ticket)
+        with self._study.trail.reading():
+            due = self._due()
+            allowed = index in self._on_screen(due) or (kind == "tile" and index in due)
+        if not allowed or kind not in self._picture_kinds(self._plan[index]):
+            raise NotDueError("That picture is not due now.")
+        return self._study.folder / IMAGES / self._plan[index].case.pictures[kind][0]
+
+    def _due(self, time: float | None = None) -> list[int]:
+        # Readiness is judged as of the reader's last move. Otherwise another case's washout
+        # could end while they look, and a refresh would swap the case under them.
+        if self._study.ledger.closing or self._work.withdrawn:
+            return []
+        return self._study.schedule.due(self.reader, time or self._work.moved_at)
+
+    def _resume(self) -> None:
+        """Note that a wait has ended, if it has."""
+        trail = self._study.trail
+        with trail.reading():
+            if self._due() or not self._due(trail.clock()):
+                return
+        with trail.writing() as record:
+            if not self._due():
+                record(self.reader, "resumed")
+
+    def _why_idle(self) -> tuple[str, float | None]:
+        schedule = self._study.schedule
+        if self._study.ledger.closing or self._work.withdrawn:
+            return "closed", None
+        if schedule.finished(self.reader):
+            return "finished", None
+        opens_at = min(time for _, time in schedule.open_steps(self.reader))
+        return "waiting", opens_at if math.isfinite(opens_at) else None
+
+    def _correctable(self, due: list[int]) -> Answer | None:
+        work = self._work
+        if not (work.in_order and self._setup.protocol.corrections):
+            return None
+        last = work.in_order[-1]
+        coming = self._plan[due[0]] if due else None
+        locked = (
+            self._study.ledger.closing
+            or work.withdrawn
+            or last.practice
+            or last.corrections >= MAX_CORRECTIONS
+            or self._study.trail.clock() > last.given_at + CORRECTION_SECONDS
+            # The model's view of this very case is now on screen.
+            or (coming and (coming.case.code, coming.arm, last.arm) == (last.case, AIDED, UNAIDED))
+        )
+        return None if locked else last
+
+    def _on_screen(self, due: list[int]) -> list[int]:
+        previous = self._correctable(due)
+        return [*due[:1], previous.step] if previous else due[:1]
+
+    def _item(self, index: int) -> dict[str, Any]:
+        step, by_step = self._plan[index], self._work.by_step
+        aided = step.arm == AIDED
+        follows_own = aided and self._setup.protocol.design == "sequential"
+        return {
+            "ticket": self._ticket(index),
+            "arm": step.arm,
+            "practice": step.case.practice,
+            "mpp": step.case.mpp,
+            "pictures": self._picture_kinds(step),
+            "advice": step.case.advice if aided else None,
+            "locked": by_step[index - 1].value if follows_own and not step.case.practice else None,
+            "answer": by_step[index].value if index in by_step else None,
+        }
+
+    def _picture_kinds(self, step: Step) -> list[str]:
+        return [kind for kind in step.case.pictures if kind != "explanation" or step.arm == AIDED]
+
+    def _ticket(self, index: int) -> str:
+        return f"{self._prefix}{index}"
+
+    def _index(self, ticket: str) -> int:
+        number = ticket.removeprefix(self._prefix)
+        well_formed = number != ticket and number.isdecimal() and len(number) < 10
+        if not well_formed or int(number) >= len(self._plan):
+            raise NotDueError("That case is not yours. Has someone else signed in here?")
+        return int(number)
+
+    def _refusal(self, reason: str) -> str:
+        return "The study has closed." if self._study.ledger.closing else reason
+
+    def _value(self, answer: Mapping[str, float] | str, seconds: float) -> Value:
+        classes = self._setup.classes
+        if not 0 <= seconds <= MAX_SECONDS:
+            raise InputError(f"The reading time must be from 0 to {MAX_SECONDS} seconds.")
+        if self._setup.protocol.labelling:
+            if not isinstance(answer, str) or answer not in (*classes, NO_CELLS):
+                raise InputError(f"Choose one of: {', '.join(classes)}, {NO_CELLS}.")
+            return answer
+        if (
+            isinstance(answer, str)
+            or set(answer) != set(classes)
+            or not all(0 <= score <= 100 for score in answer.values())
+        ):
+            raise InputError(f"Give a number from 0 to 100 for each of: {', '.join(classes)}.")
+        return [float(answer[name]) for name in classes]

@@ -1,0 +1,137 @@
+"""An open study, and the acts that change its course."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from reader_study.study.access import OPERATOR, Access
+from reader_study.study.database import study_engine
+from reader_study.study.ledger import Ledger
+from reader_study.study.room import Room
+from reader_study.study.schedule import Schedule
+from reader_study.study.setup import FORMAT_VERSION, KIND, Setup, document_hashes, stored_documents
+from reader_study.study.status import Status, status_of
+from reader_study.study.trail import Clock, TamperedError, Trail
+from tiletrial_core.errors import InputError
+from tiletrial_core.folders import PathLike, open_folder
+
+if TYPE_CHECKING:
+    from reader_study.study.labelling import Labels
+    from reader_study.study.outcome import StudyResults
+
+
+def open_study(folder: PathLike, clock: Clock = time.time) -> "Study":
+    """Open a study's folder, checking its audit trail on the way.
+
+    Any number of threads and processes may have it open at once. `clock` gives seconds since
+    1970; a simulation passes its own to let a washout go by.
+    """
+    open_folder(Path(folder), KIND, FORMAT_VERSION)
+    return Study(Path(folder), clock)
+
+
+class Study:
+    """`by` names whoever acts, for the audit trail. Methods that need pandas import it late."""
+
+    def __init__(self, folder: Path, clock: Clock) -> None:
+        self.folder = folder.resolve()
+        self.ledger = Ledger()
+        self.trail = Trail(study_engine(folder), self.ledger.apply, clock)
+        with self.trail.reading() as connection:
+            documents = stored_documents(connection)
+        if not documents or document_hashes(documents) != self.ledger.setup_hashes:
+            raise TamperedError("the frozen protocol or list of cases was changed")
+        self.setup = Setup.from_documents(documents)
+        self.schedule = Schedule(self.setup, self.ledger)
+        self.access = Access(self)
+
+    def room(self, reader: str) -> Room:
+        """The reading room of the reader with this name or code."""
+        return Room(self, self.access.find(reader, "reader").code)
+
+    def status(self) -> Status:
+        """Progress, washouts and flags: nothing that hints at the result."""
+        with self.trail.reading():
+            return status_of(self)
+
+    def withdraw(
+        self, reader: str, reason: str = "", *, discard: bool = False, by: str = OPERATOR
+    ) -> None:
+        """Take a reader off the study. Their answers so far count, unless discarded."""
+        person = self.access.find(reader, "reader")
+        with self.trail.writing() as record:
+            self._require_open()
+            record(by, "withdrew", person=person.code, reason=reason, discard=discard)
+
+    def close(self, *, by: str = OPERATOR) -> None:
+        """End all reading, for good, and release the results."""
+        with self.trail.writing() as record:
+            if not self.ledger.closing:
+                record(by, "closed")
+
+    def results(self, early_look: bool = False, *, by: str = OPERATOR) -> "StudyResults":
+        """The coded ratings, and what their report must say."""
+        from reader_study.study.outcome import results_of
+
+        if self.setup.protocol.labelling:
+            raise InputError(
+                f"{self.folder} is a labelling study, which has no arms to compare. "
+                "`tiletrial study export` gives its case table and agreement."
+            )
+        self.unblind(early_look, by)
+        with self.trail.reading():
+            return results_of(self)
+
+    def labels(self, early_look: bool = False, *, by: str = OPERATOR) -> "Labels":
+        """The reference standard from a labelling study, with agreement figures."""
+        from reader_study.study.labelling import labels_of
+
+        if not self.setup.protocol.labelling:
+            raise InputError(f"{self.folder} is not a labelling study: ask for its results.")
+        self.unblind(early_look, by)
+        with self.trail.reading():
+            return labels_of(self)
+
+    def export(
+        self,
+        output: PathLike,
+        what: str = "results",
+        *,
+        early_look: bool = False,
+        by: str = OPERATOR,
+    ) -> list[str]:
+        """Write `results`, `identified` results, the `key`, the `audit` trail or the `flags`.
+
+        Returns sentences to show with the table.
+        """
+        from reader_study.study.exports import export
+
+        return export(self, Path(output), what, early_look, by)
+
+    def backup(self, output: PathLike, *, by: str = OPERATOR) -> str:
+        """Write a consistent copy while readers work, and return the fingerprint of its trail.
+
+        A .sqlite or .db file gets the database alone; any other, a ZIP of the whole study.
+        """
+        from reader_study.study.upkeep import backup
+
+        return backup(self, Path(output), by)
+
+    def unblind(self, early_look: bool, by: str) -> None:
+        """The gate before anything that holds answers."""
+        with self.trail.reading():
+            if self.ledger.closing:
+                return
+        if not early_look:
+            raise InputError(
+                f"{self.folder}: the study is still open, so its results are hidden. Close it "
+                "with `tiletrial study close`, or pass --early-look, which the audit trail "
+                "records and the report prints."
+            )
+        with self.trail.writing() as record:
+            answers = sum(len(work.in_order) for work in self.ledger.work.values())
+            record(by, "looked early", answers=answers)
+
+    def _require_open(self) -> None:
+        if self.ledger.closing:
+            raise InputError("The study has closed, so its readers and ratings are final.")

@@ -1,0 +1,134 @@
+"""Start the real server, and drive the rating page as a pathologist would."""
+
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import httpx
+from playwright.sync_api import expect
+
+LAPTOP = {"width": 1366, "height": 768}
+PATIENCE_MS = 60_000
+
+
+class Server:
+    """`with Server(folder) as server:` runs `tiletrial serve` on a free port of the loopback."""
+
+    def __init__(self, folder=None, *options, cwd=None, launcher=None):
+        launcher = launcher or [Path(sys.executable).with_name("tiletrial")]
+        self.command = [*launcher, "serve", *([folder] if folder else []), *options]
+        self.cwd = cwd
+        self.port = 0
+        self._errors = tempfile.TemporaryFile("w+")  # noqa: SIM115
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.kill()
+        self._errors.close()
+
+    def start(self):
+        """Start, or after `kill` start again on the same port."""
+        self.process = subprocess.Popen(
+            [*map(str, self.command), "--port", str(self.port)],
+            stdout=subprocess.PIPE,
+            stderr=self._errors,
+            text=True,
+            cwd=self.cwd,
+        )
+        said = self.process.stdout.readline() + self.process.stdout.readline()
+        link = re.search(r"(http\S+)/join#\S+", said)
+        assert link, said + self.errors
+        self.coordinator_link, self.url = link[0], link[1]
+        self.port = self.port or httpx.URL(self.url).port
+        return self
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+        self.process.stdout.close()
+
+    @property
+    def errors(self):
+        """All that the server has written to standard error."""
+        self._errors.seek(0)
+        return self._errors.read()
+
+
+def sign_in(browser, link, **options):
+    """Follow an invitation on a new device, and return the page."""
+    context = browser.new_context(**{"viewport": LAPTOP} | options)
+    context.set_default_timeout(PATIENCE_MS)
+    page = context.new_page()
+    page.goto(link)
+    page.get_by_role("button", name="Sign in").click()
+    return page
+
+
+def http_client(link, **options):
+    """Follow an invitation without a browser."""
+    address, _, secret = link.partition("/join#")
+    client = httpx.Client(**{"base_url": address, "timeout": 60, "trust_env": False} | options)
+    assert client.post("/join", data={"invitation": secret}).status_code == 303
+    return client
+
+
+class RatingPage:
+    """`room = RatingPage(sign_in(browser, link))`; `while room.reading: room.rate([...])`."""
+
+    def __init__(self, page):
+        self.page = page
+        self.root = page.locator(".room")
+        self.scales = page.locator("#answers input")
+        self.wait_until_ready()
+        if page.locator("#start").is_visible():
+            page.locator("#start").click()
+
+    def wait_until_ready(self):
+        self.page.locator(".room:not([data-state=loading])").wait_for()
+
+    @property
+    def state(self):
+        """reading, waiting, finished, closed or signed-out."""
+        return self.root.get_attribute("data-state")
+
+    @property
+    def reading(self):
+        return self.state == "reading"
+
+    @property
+    def arm(self):
+        return self.root.get_attribute("data-arm")
+
+    @property
+    def ticket(self):
+        return self.root.get_attribute("data-ticket")
+
+    @property
+    def classes(self):
+        return self.page.locator("#answers .name").all_inner_texts()
+
+    @property
+    def advice(self):
+        """The model's percentages on the page, in the order of `classes`; empty when unaided."""
+        shown = self.page.locator("#answers .advice span:visible").all_inner_texts()
+        return [int(re.search(r"\d+", text)[0]) for text in shown]
+
+    def fill(self, scores):
+        for place, score in enumerate(scores):
+            self.scales.nth(place).fill(str(score))
+
+    def rate(self, scores):
+        """Give one score for each of `classes`, save, and wait for what comes next."""
+        ticket, practice = self.ticket, self.page.locator("#practice").is_visible()
+        self.fill(scores)
+        self.page.locator("#submit").click()
+        if practice:
+            self.page.get_by_role("button", name=re.compile("^Go on")).click()
+        self.wait_to_leave(ticket)
+
+    def wait_to_leave(self, ticket):
+        expect(self.root).not_to_have_attribute("data-ticket", ticket, timeout=PATIENCE_MS)

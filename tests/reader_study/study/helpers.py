@@ -1,0 +1,82 @@
+"""Small synthetic studies."""
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from reader_study.study import create_study
+
+CLASSES = ["normal", "scc", "other"]
+DAY = 86_400
+# Every private name holds this, so that one search finds any leak.
+SECRET = "SECRET"
+
+
+class Clock:
+    """Ticks a second at each look, and jumps when told."""
+
+    def __init__(self):
+        self.now = 1_800_000_000.0
+
+    def __call__(self):
+        self.now += 1
+        return self.now
+
+
+def write_tables(folder, count=12, size=16, classes=CLASSES):
+    """Write cases.csv, scores.csv and their images; return both tables."""
+    random = np.random.default_rng(count)
+    (folder / "tiles").mkdir(parents=True, exist_ok=True)
+    names = [f"{SECRET}-case-{number}" for number in range(count)]
+    for name in names:
+        pixels = random.integers(0, 256, (size, size, 3), np.uint8)
+        Image.fromarray(pixels).save(folder / "tiles" / f"{name}.png")
+    cases = pd.DataFrame(
+        {
+            "case": names,
+            "image": [f"tiles/{name}.png" for name in names],
+            "label": [classes[number % len(classes)] for number in range(count)],
+            "slide": [f"{SECRET}-slide-{number % 4}" for number in range(count)],
+            "patient": [f"{SECRET}-patient-{number % 4}" for number in range(count)],
+            "mpp": 0.5,
+        }
+    )
+    probabilities = random.dirichlet(np.ones(len(classes)), count)
+    scores = pd.DataFrame(probabilities, columns=[f"score_{name}" for name in classes]).assign(
+        case=names, reader=f"{SECRET}-model", kind="model", seen=False, explanation=cases["image"]
+    )
+    cases.to_csv(folder / "cases.csv", index=False)
+    scores.to_csv(folder / "scores.csv", index=False)
+    return cases, scores
+
+
+def protocol(folder, **settings):
+    usual = {"cases": str(folder / "cases.csv"), "readers": ["ann", "bob"]}
+    if settings.get("design") == "labelling":
+        return usual | {"classes": CLASSES, "adjudicator": "cyd"} | settings
+    return usual | {"assistance": str(folder / "scores.csv")} | settings
+
+
+def make_study(folder, count=12, size=16, options=None, **settings):
+    """A study in `folder`/study, from tables written there unless they already are."""
+    if not (folder / "cases.csv").exists():
+        write_tables(folder, count, size)
+    return create_study(protocol(folder, **settings), folder / "study", **options or {})
+
+
+def scores(first=10, second=20, third=30):
+    return dict(zip(CLASSES, (first, second, third), strict=True))
+
+
+def read(room, limit=None):
+    """Answer what is due, and return the steps answered. Each answer favours the truth."""
+    steps = []
+    while len(steps) != limit and (due := room.due()):
+        ticket, step = due
+        answer = {
+            name: 35 * (name == step.case.label) + (len(steps) * (7 + 6 * place)) % 60
+            for place, name in enumerate(CLASSES)
+        }
+        room.answer(ticket, answer, seconds=2)
+        steps.append(step)
+    return steps
