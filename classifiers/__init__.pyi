@@ -2,6 +2,8 @@ from .comparison import Comparison as Comparison
 from .comparison import compare as compare
 from .model import Model as Model
 from .model import load_model as load_model
+from .prediction import Prediction as Prediction
+from .prediction import predict as predict
 from .recipe import Recipe as Recipe
 from .recipe import load_recipe as load_recipe
 from .training import TrainingResult as TrainingResult

@@ -1,4 +1,4 @@
-"""Random changes to training images: one warp, and one change of stain."""
+"""Random changes to training images: one warp, and changes of colour."""
 
 import cv2
 import numpy as np
@@ -11,16 +11,40 @@ _DENSITY = -np.log((np.arange(256, dtype=np.float32) + 1) / 256)
 
 
 def augmented(pixels: np.ndarray, how: Augmentation, random: np.random.Generator) -> np.ndarray:
-    """A square image, flipped, turned and shifted in one resampling, then restained."""
+    """A square image, flipped, turned, zoomed and shifted in one resampling, then recoloured."""
     size = len(pixels)
+    matrix = random_warp(size, how, random)
+    warped = cv2.warpAffine(pixels, matrix, (size, size), borderMode=cv2.BORDER_REFLECT)
+    return recoloured(warped, how, random)
+
+
+def random_warp(size: int, how: Augmentation, random: np.random.Generator) -> np.ndarray:
+    """A matrix for `cv2.warpAffine`, by which whatever lies on the image can be moved too."""
     angle = np.radians(random.uniform(-how.rotation, how.rotation))
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     linear = turn * random.choice([-1, 1], 2) if how.flips else turn
+    if how.mirror:
+        linear = linear * [random.choice([-1, 1]), 1]
+    if how.zoom:
+        linear = linear * (1 + how.zoom) ** random.uniform(-1, 1)
     centre = np.full(2, (size - 1) / 2)
     shift = random.uniform(-how.shift, how.shift, 2) * size
-    matrix = np.column_stack([linear, centre + shift - linear @ centre])
-    warped = cv2.warpAffine(pixels, matrix, (size, size), borderMode=cv2.BORDER_REFLECT)
-    return _restained(warped, how.stain, random) if how.stain else warped
+    return np.column_stack([linear, centre + shift - linear @ centre])
+
+
+def recoloured(pixels: np.ndarray, how: Augmentation, random: np.random.Generator) -> np.ndarray:
+    """An image with another stain, hue, saturation and exposure."""
+    if how.hue or how.saturation or how.exposure:
+        pixels = _relit(pixels, how, random)
+    return _restained(pixels, how.stain, random) if how.stain else pixels
+
+
+def _relit(pixels: np.ndarray, how: Augmentation, random: np.random.Generator) -> np.ndarray:
+    # Hue turns colours around the grey axis and saturation moves them off it, so one matrix does.
+    grey = np.full((3, 3), 1 / 3)
+    turn = cv2.Rodrigues(np.full(3, np.radians(random.uniform(-how.hue, how.hue)) / 3**0.5))[0]
+    saturation, exposure = np.add(1, [how.saturation, how.exposure]) ** random.uniform(-1, 1, 2)
+    return cv2.transform(pixels, exposure * (grey + saturation * (turn - grey)))
 
 
 def _restained(pixels: np.ndarray, strength: float, random: np.random.Generator) -> np.ndarray:

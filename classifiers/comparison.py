@@ -1,11 +1,8 @@
 """`compare`: a grid of networks, optimisers and schedules, over folds and seeds."""
 
-import io
-import sys
 import threading
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import redirect_stderr
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
@@ -14,7 +11,7 @@ from classifiers.dataset import Dataset, load_dataset
 from classifiers.evaluation import Outcome, evaluate, save_outcome, saved_outcome
 from classifiers.learners.learner import Learner, make_learner
 from classifiers.networks.encoders import starting_encoder, weights_digest
-from classifiers.outputs import REPORT_FILE, fingerprint, sole_use, write_report
+from classifiers.outputs import REPORT_FILE, fingerprint, quietly, sole_use, write_report
 from classifiers.ranking import Ranking, rank
 from classifiers.recipe import Recipe, load_recipe
 from classifiers.reports.cautions import cautions
@@ -174,7 +171,7 @@ def _estimate(executor: Executor, dataset: Dataset, pending: list[_Run]) -> floa
 
 def _carry_out(executor: Executor, dataset: Dataset, pending: list[_Run], quiet: bool) -> list[str]:
     for run in pending:
-        executor.submit(_fit, dataset, run, quiet, tag=run)
+        executor.submit(quietly, quiet, _fit, dataset, run, tag=run)
     failures = []
     for done, task in enumerate(executor.finished(), start=1):
         try:
@@ -191,9 +188,8 @@ def _time(dataset: Dataset, run: _Run) -> tuple[float, float]:
         return run.learner(dataset).seconds(run.split)
 
 
-def _fit(dataset: Dataset, run: _Run, quiet: bool) -> None:
-    # Several workers' progress bars would overwrite each other.
-    with _ONE_FIT_AT_A_TIME, redirect_stderr(io.StringIO() if quiet else sys.stderr):
+def _fit(dataset: Dataset, run: _Run) -> None:
+    with _ONE_FIT_AT_A_TIME:
         learner = run.learner(dataset)
         save_outcome(learner, run.split, evaluate(learner, run.split)[1])
 

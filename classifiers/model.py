@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import safetensors.numpy
 
+from classifiers.dataset import Dataset
 from classifiers.heads import Head
 from classifiers.networks.architectures import Encoder, Layout
 from classifiers.networks.engines import Precision, precisions_here
@@ -22,16 +23,35 @@ from tiletrial_core.settings import Settings, validated
 
 KIND, VERSION = "model", 1
 CARD_FILE, WEIGHTS_FILE = "model.json", "weights.safetensors"
+# Tiles whose widths differ by more than this factor are of different magnifications.
+SCALE_TOLERANCE = 1.25
 
 _MAX_CARD_BYTES, _MAX_WEIGHTS_BYTES = 500 * MEGABYTE, 8000 * MEGABYTE
 _HEAD = "head/"
 
 
 class Scale(Settings):
-    """The training tiles: their usual side in pixels, and their microns per pixel if known."""
+    """How the training tiles were cut, as far as the case table tells.
+
+    `microns` is the range of their widths, and `colour` any conversion that `tile` applied.
+    """
 
     tile_size: int
-    mpp: float | None
+    mpp: float | None = None
+    microns: tuple[float, float] | None = None
+    colour: str = ""
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "Scale":
+        size, widths = int(np.median(dataset.sides)), dataset.microns.dropna()
+        conversions = dataset.cases.get("colour", pd.Series(dtype=str))
+        conversions = conversions[conversions.str.match("srgb|macenko|reinhard")]
+        return cls(
+            tile_size=size,
+            mpp=widths.median() / size if len(widths) else None,
+            microns=(widths.min(), widths.max()) if len(widths) else None,
+            colour=max(conversions.unique(), key=len, default=""),
+        )
 
 
 class PrecisionTrial(Settings):

@@ -1,9 +1,11 @@
 """Output folders that one run at a time writes, and can come back to."""
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+import io
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, redirect_stderr
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -29,6 +31,12 @@ def sole_use(output: PathLike, kind: str, format_version: int) -> Iterator[Path]
 def fingerprint(*facts: object) -> str:
     """A name for saved work, which changes whenever that work would."""
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+
+
+def quietly(quiet: bool, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function in a worker. Several workers' progress bars would overwrite each other."""
+    with redirect_stderr(io.StringIO()) if quiet else nullcontext():
+        return function(*arguments)
 
 
 def write_report(document: Document, folder: Path) -> None:

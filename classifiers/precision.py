@@ -18,7 +18,7 @@ _MAX_CASES = 600
 def try_precisions(
     learner: Learner, fit: Fit, rows: np.ndarray, exact: np.ndarray
 ) -> list[PrecisionTrial]:
-    """Try each faster precision on the validation `rows`, whose float32 probabilities are `exact`."""
+    """Try each faster precision on validation `rows`, whose float32 probabilities are `exact`."""
     heads = [head for part, head in fit.held_out for _ in part]
     sample = np.sort(np.random.default_rng(learner.seed).permutation(len(rows))[:_MAX_CASES])
     labels, trials = learner.dataset.labels[rows[sample]], []

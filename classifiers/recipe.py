@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from classifiers.networks.architectures import Pooling
+from classifiers.photos.oralcam.settings import OralCam
 from tiletrial_core.errors import InputError
 from tiletrial_core.folders import PathLike
 from tiletrial_core.settings import Settings, read_toml, validated
@@ -14,7 +15,7 @@ from tiletrial_core.settings import Settings, read_toml, validated
 _BUILT_IN = Path(__file__).with_name("recipes")
 _ANY_CASE = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
 
-Optimizer = Annotated[Literal["sgdm", "sam"], _ANY_CASE]
+Optimizer = Annotated[Literal["sgdm", "sam", "adam"], _ANY_CASE]
 Schedule = Annotated[Literal["constant", "decay", "cosine"], _ANY_CASE]
 
 
@@ -35,6 +36,12 @@ class Augmentation(Settings):
     flips: bool = False
     shift: float = Field(0, ge=0, le=1)
     stain: float = Field(0, ge=0, le=0.5)
+    # For photographs, which have a top and a bottom, and are lit in many ways.
+    mirror: bool = False
+    zoom: float = Field(0, ge=0, le=1)
+    hue: float = Field(0, ge=0, le=180)
+    saturation: float = Field(0, ge=0, le=1)
+    exposure: float = Field(0, ge=0, le=1)
 
 
 class Training(Settings):
@@ -93,12 +100,13 @@ class Recipe(Settings):
     """A whole method. `fine-tune` uses `augmentation` and `training`; `frozen` uses `kernel`."""
 
     name: str
-    method: Literal["fine-tune", "frozen"] = "fine-tune"
+    method: Literal["fine-tune", "frozen", "oralcam"] = "fine-tune"
     balance_classes: bool = True
     network: Network = Network()
     augmentation: Augmentation = Augmentation()
     training: Training = Training()
     kernel: Kernel = Kernel()
+    oralcam: OralCam = OralCam()
     split: Splitting = Splitting()
     compare: Grid = Grid()
 

@@ -21,7 +21,7 @@ def score_rows(
     probabilities: np.ndarray,
     classes: Sequence[str],
     reader: str,
-    seen: np.ndarray,
+    seen: np.ndarray | bool,
     explanations: Sequence[str] | None = None,
 ) -> pd.DataFrame:
     """One row for each case. A label that is none of the classes is kept, but is no `truth`."""

@@ -125,16 +125,12 @@ def _card(
 ) -> Card:
     dataset, recipe = learner.dataset, learner.recipe
     trials = try_precisions(learner, fit, outcome.validation_rows, outcome.validation)
-    tile_size = int(np.median(dataset.sides))
-    microns = dataset.microns.dropna()
     card = Card(
         name=Path(recipe.network.model).name,
         classes=dataset.classes,
         preprocessing=fit.encoder.layout,
         views=recipe.network.views,
-        scale=Scale(
-            tile_size=tile_size, mpp=microns.median() / tile_size if len(microns) else None
-        ),
+        scale=Scale.of(dataset),
         precision="float32",
         precision_trials=tuple(trials),
         recipe=recipe.model_dump(mode="json"),

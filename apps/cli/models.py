@@ -1,5 +1,6 @@
 """`train`, `compare` and `predict`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -122,4 +123,44 @@ def compare(
         scheduler=scheduler,
     )
     print(result.summary())
+    raise typer.Exit(1 if result.failures else 0)
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL_DIR", help="What `train` wrote.")],
+    inputs: Annotated[
+        list[Path],
+        typer.Argument(metavar="INPUT...", help="A case table, images or slides, or their folder."),
+    ],
+    output: Output,
+    explain: Explain = False,
+    float32: Annotated[
+        bool, typer.Option("--float32", help="Score slides in float32 too, as cases always are.")
+    ] = False,
+    slide_mpp: Annotated[
+        float | None, typer.Option(metavar="M", help="Microns per pixel of a slide with no scale.")
+    ] = None,
+    sheet: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="CSV or xlsx: slide, and any of patient, label, mpp."),
+    ] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Score cases or slides. Slides also get heat maps, GeoJSON and a summary."""
+    result = classifiers.predict(
+        model,
+        inputs,
+        output,
+        explain=explain,
+        float32=float32,
+        slide_mpp=slide_mpp,
+        sheet=sheet,
+        workers=workers,
+        scheduler=scheduler,
+    )
+    print(result.summary())
+    for failure in result.failures:
+        print(f"Failed: {failure}", file=sys.stderr)
     raise typer.Exit(1 if result.failures else 0)

@@ -63,6 +63,14 @@ class Graph(ABC):
         """A map's positions, row by row."""
 
     @abstractmethod
+    def grid(self, x: Tensor) -> Tensor:
+        """A sequence as the square map that it came from."""
+
+    @abstractmethod
+    def upsample(self, x: Tensor, factor: int) -> Tensor:
+        """Enlarge a map by repeating its cells."""
+
+    @abstractmethod
     def embed(self, x: Tensor, positions: str, tokens: str) -> Tensor:
         """Add position embeddings to a sequence and put learned tokens in front of it."""
 

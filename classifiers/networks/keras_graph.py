@@ -1,5 +1,6 @@
 """Architectures as Keras models."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -98,6 +99,13 @@ class KerasGraph(Graph):
 
     def sequence(self, x: Tensor) -> Tensor:
         return layers.Reshape((x.shape[1] * x.shape[2], x.shape[3]), dtype=self.policy)(x)
+
+    def grid(self, x: Tensor) -> Tensor:
+        side = math.isqrt(x.shape[1])
+        return layers.Reshape((side, side, x.shape[2]), dtype=self.policy)(x)
+
+    def upsample(self, x: Tensor, factor: int) -> Tensor:
+        return layers.UpSampling2D(factor, dtype=self.policy)(x)
 
     def embed(self, x: Tensor, positions: str, tokens: str) -> Tensor:
         def prepend(x: Tensor, front: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """Architectures as OpenVINO models."""
 
+import math
 import os
 
 import numpy as np
@@ -56,6 +57,14 @@ class OpenVinoGraph(Graph):
 
     def sequence(self, x: Tensor) -> Tensor:
         return op.reshape(op.transpose(x, [0, 2, 3, 1]), [0, -1, x.shape[1]], True)
+
+    def grid(self, x: Tensor) -> Tensor:
+        side = math.isqrt(x.shape[1])
+        return op.transpose(op.reshape(x, [0, side, side, x.shape[2]], True), [0, 3, 1, 2])
+
+    def upsample(self, x: Tensor, factor: int) -> Tensor:
+        sizes = np.array([x.shape[2], x.shape[3]]) * factor
+        return op.interpolate(x, sizes, "nearest", "sizes", axes=np.array([2, 3]))
 
     def embed(self, x: Tensor, positions: str, tokens: str) -> Tensor:
         front = op.constant(self.take(tokens).repeat(self.batch, axis=0))

@@ -5,10 +5,9 @@ import numpy as np
 from classifiers.dataset import Dataset
 from classifiers.evaluation import Outcome, pooled_tests
 from classifiers.metrics import macro_auc
+from classifiers.model import SCALE_TOLERANCE
 from classifiers.recipe import Recipe
 from tiletrial_core.cases import cluster_column
-
-SCALE_TOLERANCE = 1.25
 
 _FEW_GROUPS = 10
 _HARDLY_LEARNED_AUC = 0.6

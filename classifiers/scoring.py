@@ -1,0 +1,47 @@
+"""A saved model, ready to score images, in this process or in a worker."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from classifiers.explanations import explained
+from classifiers.model import Card, Model, load_model
+from classifiers.networks.engines import Engine, Precision
+from classifiers.streams import batched
+
+_IMAGES_AT_THE_HEAD = 32
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Light enough to send with every task; each process compiles the model only once."""
+
+    folder: Path
+    weights_hash: str
+    precision: Precision
+    threads: int | None
+    explain: bool
+
+    @property
+    def card(self) -> Card:
+        return _compiled(self)[0].card
+
+    def score(self, images: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
+        """Each squared image's probabilities, and its Grad-CAM picture if those were asked for."""
+        model, engine = _compiled(self)
+        if self.explain:
+            for features, picture in explained(engine, model.encoder.layout, model.head, images):
+                yield model.head.probabilities(features), picture
+            return
+        for block in batched(engine.features(images), _IMAGES_AT_THE_HEAD):
+            yield from ((row, None) for row in model.head.probabilities(np.array(block)))
+
+
+@lru_cache(maxsize=1)
+def _compiled(scorer: Scorer) -> tuple[Model, Engine]:
+    model = load_model(scorer.folder)
+    options = scorer.precision, scorer.threads, scorer.explain
+    return model, Engine(model.encoder, model.card.views, *options)

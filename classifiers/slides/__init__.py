@@ -1,0 +1,1 @@
+"""Whole slides to scores, heat maps and GeoJSON, with no tiles written."""

@@ -1,0 +1,98 @@
+"""Many slides: who scores which, and the tables that join their results."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import wsi
+from classifiers.model import Card
+from classifiers.outputs import quietly
+from classifiers.scoring import Scorer
+from classifiers.slides.slide import OWN_COLUMNS, SlideJob, score_slide
+from tiletrial_core.errors import InputError
+from tiletrial_core.executor import open_executor
+from tiletrial_core.folders import PathLike, replacing
+from tiletrial_core.progress import note
+from tiletrial_core.sheets import Table, write_csv
+from wsi.sheet import SheetRow, read_slide_sheet
+from wsi.tileset.cohort import failure_of
+
+_STAINS = {"macenko", "reinhard"}
+
+
+def plan_cohort(
+    card: Card, sources: Sequence[PathLike], slide_mpp: float | None, sheet: Table | None
+) -> list[SlideJob]:
+    """A job for each slide, which reads it as the model's training tiles were read."""
+    paths = wsi.find_slides(sources)
+    slides = dict(zip(wsi.slide_names(paths), paths, strict=True))
+    rows = {} if sheet is None else read_slide_sheet(sheet, slides, OWN_COLUMNS, slides)
+    scale = card.scale
+    colour = set(filter(None, scale.colour.split("+")))
+    if colour - {"srgb", *_STAINS}:
+        raise InputError(
+            f"The model learned from tiles whose colours were changed ({scale.colour}) in a way "
+            "that predict cannot repeat. Tile the slides with the same options, and give it those."
+        )
+    stain: Any = next(iter(colour & _STAINS), None)
+    options = wsi.TileOptions(
+        scale.tile_size, mpp=scale.mpp, slide_mpp=slide_mpp, icc="srgb" in colour, stain=stain
+    )
+    if not scale.mpp:
+        note(
+            "The model's training cases had no 'mpp' column, so each slide is read at its own "
+            f"scale in tiles of {scale.tile_size} px. Check that the magnifications match."
+        )
+    return [
+        SlideJob(name, path, options, rows.get(name, SheetRow()), len(slides))
+        for name, path in slides.items()
+    ]
+
+
+def score_cohort(
+    scorer: Scorer, jobs: list[SlideJob], scores: Path, workers: int | None, scheduler: str | None
+) -> tuple[int, int, list[str]]:
+    """Score every readable slide. Returns the tiles scored, those seen, and the failures."""
+    folder = scores.parent.resolve()
+    finished = dict(_summaries(scorer, jobs, folder, workers, scheduler))
+    summaries = [finished[job.name] for job in jobs]
+    parts = [job.folder(folder) / scores.name for job in jobs if "tiles" in finished[job.name]]
+    if parts:
+        with replacing(scores) as temporary, temporary.open("wb") as whole:
+            for part in parts:
+                with part.open("rb") as rows:
+                    if whole.tell():
+                        rows.readline()
+                    shutil.copyfileobj(rows, whole)
+    else:
+        scores.unlink(missing_ok=True)
+    table = pd.DataFrame(summaries).convert_dtypes()
+    write_csv(table[[*table.columns.drop("failure"), "failure"]], folder / "slides.csv")
+    return (
+        sum(summary.get("tiles", 0) for summary in summaries),
+        sum(summary["tiles"] for summary in summaries if summary.get("seen")),
+        [summary["failure"] for summary in summaries if summary["failure"]],
+    )
+
+
+def _summaries(
+    scorer: Scorer, jobs: list[SlideJob], folder: Path, workers: int | None, scheduler: str | None
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    if len(jobs) == 1 and workers is None and not scheduler:
+        yield jobs[0].name, score_slide(scorer, jobs[0], folder)
+        return
+    # Even a single worker, which then uses every core, keeps one slide's crash from the others.
+    workers = 1 if workers is None else workers
+    with open_executor(workers, scheduler) as executor:
+        for job in jobs:
+            executor.submit(quietly, workers > 1, score_slide, scorer, job, folder, tag=job)
+        for done, task in enumerate(executor.finished(), start=1):
+            job = task.tag
+            if len(jobs) > 1 and (failure := failure_of(task, job.path)):
+                yield job.name, {"slide": job.name, "source": str(job.path), "failure": failure}
+            else:
+                yield job.name, task.result()
+            note(f"Finished {done:,} of {len(jobs):,}: {job.name}")
