@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from importlib.metadata import version
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,9 @@ from reader_study.statistics.reads import Reads, arrange
 from reader_study.statistics.subgroups import subgroups
 from tiletrial_core.report import Document
 from tiletrial_core.sheets import Table
+
+if TYPE_CHECKING:
+    from reader_study.study import StudyResults
 
 RESULTS_FORMAT = 1
 
@@ -41,7 +45,7 @@ class Analysis(Result):
 
 
 def analyze(
-    source: Table,
+    source: "Table | StudyResults",
     *,
     cluster_by: str | None = None,
     covariance: Covariance = "jackknife",
@@ -59,7 +63,8 @@ def analyze(
     """Analyse a multi-reader, multi-case study by the Obuchowski-Rockette-Hillis method.
 
     Args:
-        source: A score table (file or DataFrame), an iMRMC or RJafroc file, or a study's folder.
+        source: A score table (file or DataFrame), an iMRMC or RJafroc file, or a study's folder
+            or `results()`.
         cluster_by: The column whose cases are left out together, or "none". By default it is
             `patient`, else `slide`.
         covariance: "delong" needs independent cases and a fully crossed design.

@@ -11,12 +11,15 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tiletrial_core.uncertainty import Flags, Floats, Statistic, Units, divide, mean_of
+from tiletrial_core.uncertainty import Floats, Integers, Statistic, Units, divide, mean_of
 
 Covariance = Literal["jackknife", "delong"]
 
 # Scores ranked at once: enough to spread the cost of a call, few enough to stay in the cache.
-_BLOCK = 50_000
+_BLOCK = 20_000
+# Whole scores are counted, not sorted, while they span at most this many numbers for each case.
+_SPARSEST = 3
+_NEGATIVE, _POSITIVE, _UNSCORED = 0, 1, 2
 
 
 class Curve(NamedTuple):
@@ -29,14 +32,14 @@ class Curve(NamedTuple):
 
 def roc_curve(positive: ArrayLike, scores: ArrayLike) -> Curve:
     """The curve of one list of scores, from (0, 0) to (1, 1)."""
-    values, is_positive, is_negative = _classes(positive, scores)
-    thresholds = np.r_[np.inf, np.unique(values[is_positive | is_negative])[::-1]]
+    values, sides = _sides(positive, np.asarray(scores, dtype=float))
+    thresholds = np.r_[np.inf, np.unique(values[sides != _UNSCORED])[::-1]]
 
-    def rate(members: Flags) -> Floats:
-        ordered = np.sort(values[members])
+    def rate(side: int) -> Floats:
+        ordered = np.sort(values[sides == side])
         return divide(len(ordered) - np.searchsorted(ordered, thresholds), len(ordered))
 
-    return Curve(rate(is_negative), rate(is_positive), thresholds)
+    return Curve(rate(_NEGATIVE), rate(_POSITIVE), thresholds)
 
 
 def mean_sensitivity(curves: Sequence[Curve], false_positive_rates: Floats) -> Floats:
@@ -54,37 +57,31 @@ def delong_auc(positive: ArrayLike, scores: ArrayLike) -> Statistic:
 
     It holds for independent cases only. The difference of two results gives the paired test.
     """
-    values, is_positive, is_negative = _classes(positive, scores)
-    wins, _ = _placements(values, is_positive, is_negative)
-    positives = is_positive.sum(axis=-1, keepdims=True)
-    negatives = is_negative.sum(axis=-1, keepdims=True)
-    area = divide(wins.sum(axis=-1, keepdims=True) / 2, positives * negatives)
-    own = np.where(is_positive, positives, negatives)
-    other = np.where(is_positive, negatives, positives)
+    values = np.asarray(scores, dtype=float)
+    filled, sides = _sides(positive, values.reshape(-1, values.shape[-1]))
+    wins = _placements(_ranks(filled), sides)
+    negatives, positives = (
+        np.sum(sides == s, axis=1, keepdims=True) for s in (_NEGATIVE, _POSITIVE)
+    )
+    area = divide(wins.sum(axis=1, keepdims=True) / 2, positives * negatives)
+    own = np.where(sides == _POSITIVE, positives, negatives)
+    other = positives + negatives - own
     deviations = divide(divide(wins, other) - area, np.sqrt(own * (own - 1.0)))
-    return Statistic(area[..., 0], deviations * (is_positive | is_negative))
+    deviations *= sides != _UNSCORED
+    return Statistic(area.reshape(values.shape[:-1]), deviations.reshape(values.shape))
 
 
 def jackknife_auc(positive: ArrayLike, scores: ArrayLike, units: Units | None = None) -> Statistic:
-    """The AUC with its jackknife covariance, in O(n log n) whatever the number of units.
-
-    Leaving a unit out removes the pairs that its positives and its negatives take part in.
-    Pairs within the unit are then removed twice, and so are added back.
-    """
-    values, is_positive, is_negative = _classes(positive, scores)
-    units = units or Units.of(values.shape[-1])
-    wins, ranks = _placements(values, is_positive, is_negative)
-    positives, negatives = units.sums(is_positive), units.sums(is_negative)
-    total = wins.sum(axis=-1, keepdims=True) / 2
-    kept = total - units.sums(wins)
-    if units.clustered:
-        # Ranked by unit first, a positive beats all earlier units' negatives and some of its own.
-        by_unit, _ = _placements(units.of_case * ranks.size + ranks, is_positive, is_negative)
-        kept += units.sums(by_unit * is_positive) - positives * (negatives.cumsum(-1) - negatives)
-    all_positives = positives.sum(axis=-1, keepdims=True)
-    all_negatives = negatives.sum(axis=-1, keepdims=True)
-    left_out = divide(kept, (all_positives - positives) * (all_negatives - negatives))
-    return units.jackknife(divide(total, all_positives * all_negatives)[..., 0], left_out)
+    """The AUC with its jackknife covariance, in O(n log n) whatever the number of units."""
+    values = np.asarray(scores, dtype=float)
+    *shape, cases = values.shape
+    units = units or Units.of(cases)
+    lists, step = values.reshape(-1, cases), max(_BLOCK // cases, 1)
+    areas, left_out = np.empty(len(lists)), np.empty((len(lists), units.count))
+    for start in range(0, len(lists), step):
+        block = slice(start, start + step)
+        areas[block], left_out[block] = _leave_out(*_sides(positive, lists[block]), units)
+    return units.jackknife(areas.reshape(shape), left_out.reshape(*shape, -1))
 
 
 def class_aucs(
@@ -118,40 +115,56 @@ def class_aucs(
     yield "micro_auc", Statistic(pooled.value, pooled.deviations, df)
 
 
-def _classes(positive: ArrayLike, scores: ArrayLike) -> tuple[Floats, Flags, Flags]:
-    values = np.asarray(scores, dtype=float)
-    scored, is_positive = ~np.isnan(values), np.asarray(positive, dtype=bool)
-    # NumPy's vectorised sort gives up on NaN; these cases count for nothing wherever they rank.
-    return np.where(scored, values, 0), scored & is_positive, scored & ~is_positive
+def _leave_out(scores: Floats, sides: Integers, units: Units) -> tuple[Floats, Floats]:
+    """Each list's AUC, and its AUC without each unit.
 
-
-def _placements(
-    scores: NDArray[Any], positive: Flags, negative: Flags
-) -> tuple[Floats, NDArray[np.int64]]:
-    """For each case, the pairs it forms with the other class that are in the right order.
-
-    Also returns ranks that keep ties and order within each list of scores.
+    Leaving a unit out removes the pairs that its positives and its negatives take part in.
+    Pairs within the unit are then removed twice, and so are added back.
     """
-    shape, cases = scores.shape, scores.shape[-1]
-    wins, ranks = np.empty(scores.size), np.empty(scores.size, dtype=np.int64)
-    scores, positive, negative = scores.ravel(), positive.ravel(), negative.ravel()
-    step = max(_BLOCK // cases, 1) * cases
-    for start in range(0, scores.size, step):
-        block = slice(start, start + step)
-        order = scores[block].reshape(-1, cases).argsort(axis=1)
-        row_starts = np.arange(0, order.size, cases)
-        order = (order + row_starts[:, None]).ravel()
-        ordered, high, low = scores[block][order], positive[block][order], negative[block][order]
-        opens_tie = np.ones(len(order), dtype=bool)
-        opens_tie[1:] = ordered[1:] != ordered[:-1]
-        opens_tie[row_starts] = True
-        tie = opens_tie.cumsum() - 1
-        lows, highs = np.bincount(tie, low), np.bincount(tie, high)
-        lows_below = (lows.cumsum() - lows / 2)[tie].reshape(-1, cases)
-        highs_below = (highs.cumsum() - highs / 2)[tie].reshape(-1, cases)
-        high, low = high.reshape(-1, cases), low.reshape(-1, cases)
-        lows_below -= (low.sum(axis=1).cumsum() - low.sum(axis=1))[:, None]
-        highs_above = high.sum(axis=1).cumsum()[:, None] - highs_below
-        wins[block][order] = (lows_below * high + highs_above * low).ravel()
-        ranks[block][order] = tie
-    return wins.reshape(shape), ranks.reshape(shape)
+    ranks = _ranks(scores)
+    wins = _placements(ranks, sides)
+    positives, negatives = units.sums(sides == _POSITIVE), units.sums(sides == _NEGATIVE)
+    total = wins.sum(axis=1, keepdims=True) / 2
+    kept = total - units.sums(wins)
+    if units.clustered:
+        # Ranked by unit first, a positive beats all earlier units' negatives and some of its own.
+        by_unit = _placements(_ranks(units.of_case * (ranks.max() + 1) + ranks), sides)
+        earlier = negatives.cumsum(axis=1) - negatives
+        kept += units.sums(by_unit * (sides == _POSITIVE)) - positives * earlier
+    all_positives, all_negatives = positives.sum(axis=1)[:, None], negatives.sum(axis=1)[:, None]
+    left_out = divide(kept, (all_positives - positives) * (all_negatives - negatives))
+    return divide(total, all_positives * all_negatives)[:, 0], left_out
+
+
+def _sides(positive: ArrayLike, scores: Floats) -> tuple[Floats, Integers]:
+    """The scores with a number in place of NaN, and the side that each case is on."""
+    unscored = np.isnan(scores)
+    sides = np.where(unscored, _UNSCORED, np.asarray(positive, dtype=bool))
+    return np.where(unscored, 0, scores), sides
+
+
+def _ranks(scores: NDArray[Any]) -> Integers:
+    """Small whole numbers that keep the order and the ties within each list."""
+    low, high = scores.min(), scores.max()
+    if high < low + _SPARSEST * scores.shape[1]:
+        # Ratings are such numbers already, and need no sorting.
+        whole = (scores - low).astype(np.intp)
+        if np.array_equal(whole + low, scores):
+            return whole
+    order = scores.argsort(axis=1)
+    order += np.arange(0, scores.size, scores.shape[1])[:, None]
+    ordered, ranks = scores.take(order), np.zeros(scores.size, dtype=np.intp)
+    ranks[order[:, 1:]] = np.cumsum(ordered[:, 1:] != ordered[:, :-1], axis=1)
+    return ranks.reshape(scores.shape)
+
+
+def _placements(ranks: Integers, sides: Integers) -> Floats:
+    """For each case, the pairs it forms with the other side that are in the right order."""
+    shape = (len(ranks), 3, ranks.max() + 1)
+    slots = (sides + 3 * np.arange(len(ranks))[:, None]) * shape[2] + ranks
+    counts = np.bincount(slots.ravel(), minlength=np.prod(shape)).reshape(shape)[:, :_UNSCORED]
+    below = counts.cumsum(axis=2) - counts / 2
+    wins = np.zeros(shape)
+    wins[:, _POSITIVE] = below[:, _NEGATIVE]
+    wins[:, _NEGATIVE] = counts[:, _POSITIVE].sum(axis=1, keepdims=True) - below[:, _POSITIVE]
+    return wins.take(slots)

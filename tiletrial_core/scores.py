@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from tiletrial_core.cases import ID_ALIASES
 from tiletrial_core.errors import InputError
@@ -76,8 +77,9 @@ def check_scores(
     """Check a sheet, from whatever kind of file, as `read_scores` does."""
     columns = _class_columns(sheet)
     _settle_key(sheet)
+    case_of_row = pd.factorize(sheet.rows["case"])[0]
     for column in _PER_CASE:
-        _spread_over_case(sheet, column)
+        _spread_over_case(sheet, column, case_of_row)
     _settle_kind(sheet, standalone)
     rows = sheet.rows
     if "seen" in rows:
@@ -122,7 +124,7 @@ def _settle_key(sheet: Sheet) -> None:
         )
 
 
-def _spread_over_case(sheet: Sheet, column: str) -> None:
+def _spread_over_case(sheet: Sheet, column: str, case_of_row: NDArray[np.intp]) -> None:
     """Check that a case has one truth, slide or patient, and give it to all of its rows."""
     rows = sheet.rows
     if column not in rows:
@@ -130,7 +132,7 @@ def _spread_over_case(sheet: Sheet, column: str) -> None:
             rows[column] = ""
         return
     cells = one_spelling(rows[column].mask(rows[column].isin(NO_VALUE)))
-    settled = cells.groupby(rows["case"], sort=False).transform("first")
+    settled = cells.groupby(case_of_row, sort=False).transform("first")
     conflicting = cells.notna() & (cells != settled)
     if conflicting.any():
         row = conflicting.idxmax()

@@ -83,7 +83,8 @@ class Statistic:
         return Statistic(self.value[index], self.deviations[index], self.df)
 
     def __sub__(self, other: "Statistic") -> "Statistic":
-        return Statistic(self.value - other.value, self.deviations - other.deviations, self.df)
+        df = min(self.df, other.df)
+        return Statistic(self.value - other.value, self.deviations - other.deviations, df)
 
     @property
     def variance(self) -> Floats:
@@ -99,7 +100,7 @@ def mean_of(statistics: Sequence[Statistic]) -> Statistic:
     count = len(statistics)
     value = sum((each.value for each in statistics[1:]), statistics[0].value)
     deviations = sum((each.deviations for each in statistics[1:]), statistics[0].deviations)
-    return Statistic(value / count, deviations / count, statistics[0].df)
+    return Statistic(value / count, deviations / count, min(each.df for each in statistics))
 
 
 def stack(statistics: Sequence[Statistic]) -> Statistic:
@@ -140,17 +141,28 @@ class Units:
         sums = np.bincount(slots.ravel(), values.ravel(), rows * self.count)
         return sums.astype(float, copy=False).reshape(*values.shape[:-1], self.count)
 
-    def jackknife(self, value: Floats, left_out: Floats) -> Statistic:
-        """A statistic from its value and its values with each unit left out in turn."""
-        deviations = left_out.mean(axis=-1, keepdims=True) - left_out
-        deviations *= np.sqrt(1 - 1 / self.count)
-        return Statistic(value, deviations, self.count - 1 if self.clustered else inf)
+    def jackknife(
+        self, value: Floats, left_out: Floats, involved: Flags | None = None
+    ) -> Statistic:
+        """A statistic from its value and its values with each unit left out in turn.
+
+        Units that are not `involved` are no part of its sample.
+        """
+        weights = np.ones(self.count) if involved is None else involved.astype(float)
+        count = max(int(weights.sum()), 1)
+        deviations = (np.einsum("...g,g", left_out, weights) / count)[..., None] - left_out
+        deviations *= weights * np.sqrt(1 - 1 / count)
+        return Statistic(value, deviations, max(count - 1, 1) if self.clustered else inf)
 
     def ratio(self, above: Floats, below: Floats) -> Statistic:
-        """The jackknife of sum(above) / sum(below), both already summed by unit."""
+        """The jackknife of sum(above) / sum(below), both already summed by unit.
+
+        The sample is the units that add to `below`: for a sensitivity, those with a positive.
+        """
         top, bottom = above.sum(axis=-1), below.sum(axis=-1)
         left_out = divide(top[..., None] - above, bottom[..., None] - below)
-        return self.jackknife(divide(top, bottom), left_out)
+        involved = below.reshape(-1, self.count).max(axis=0) > _NOISE
+        return self.jackknife(divide(top, bottom), left_out, involved)
 
     def mean(self, values: Floats) -> Statistic:
         """The jackknife of the mean over cases, of which NaN marks the absent ones."""

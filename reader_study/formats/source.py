@@ -1,9 +1,10 @@
 """Whatever `analyze` is pointed at, as checked ratings with a record of where they came from."""
 
 import hashlib
+import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -15,6 +16,9 @@ from tiletrial_core.errors import InputError
 from tiletrial_core.grids import WORKBOOK_SUFFIXES
 from tiletrial_core.scores import Scores, check_scores, read_score_sheet
 from tiletrial_core.sheets import Table
+
+if TYPE_CHECKING:
+    from reader_study.study import StudyResults
 
 
 @dataclass(frozen=True)
@@ -35,13 +39,17 @@ class Source:
         return self.ratings
 
 
-def load(table: Table, options: Options, early_look: bool = False) -> Source:
-    """Read a score table, an iMRMC or RJafroc file, a table by case, or a study's folder."""
+def load(table: "Table | StudyResults", options: Options, early_look: bool = False) -> Source:
+    """Read a score table, an iMRMC or RJafroc file, a table by case, or a study."""
     name, provenance = "a table", {}
     if isinstance(table, pd.DataFrame):
         sheet = read_score_sheet(table)
+    elif not isinstance(table, str | os.PathLike):
+        return _from_study(table, "the study", options)
     elif (path := Path(table)).is_dir():
-        return _load_study(path, options, early_look)
+        from reader_study.study import open_study
+
+        return _from_study(open_study(path).results(early_look), path.resolve().name, options)
     else:
         suffix = path.suffix.lower()
         sheet = read_imrmc(path) if suffix == ".imrmc" else read_score_sheet(path)
@@ -66,28 +74,25 @@ def load(table: Table, options: Options, early_look: bool = False) -> Source:
     return Source(name, scores, options, provenance, notes)
 
 
-def _load_study(folder: Path, options: Options, early_look: bool) -> Source:
-    from reader_study.study import open_study
-
-    results = open_study(folder).results(early_look=early_look)
+def _from_study(results: "StudyResults", name: str, options: Options) -> Source:
     frozen: dict[str, object] = {"primary": results.primary_endpoint, "margin": results.margin}
     if results.positive is not None:
         frozen["positive"] = results.positive
     for option, value in frozen.items():
         if getattr(options, option) not in (None, value):
             raise InputError(
-                f"{folder} froze its --{option} as {value} when it was created. Leave the option "
+                f"{name} froze its --{option} as {value} when it was created. Leave the option "
                 "out, or export the ratings and analyse those as an exploratory look."
             )
-    if results.ratings.empty:
-        raise InputError(f"{folder} has no ratings yet. Analyse it once readers have read.")
-    sheet = replace(read_score_sheet(results.ratings), name=str(folder))
+    if not (results.ratings["kind"] == "human").any():
+        raise InputError(f"{name} has no ratings yet. Analyse it once readers have read.")
+    sheet = replace(read_score_sheet(results.ratings), name=name)
     facts = ("title", "design", "simulated", "planned_reads")
     return Source(
-        folder.resolve().name,
+        name,
         check_scores(sheet, options.positive or results.positive, options.standalone),
         replace(options, primary=results.primary_endpoint, margin=results.margin),
         dict(results.provenance),
         list(results.notes),
-        {name: getattr(results, name) for name in facts},
+        {fact: getattr(results, fact) for fact in facts},
     )

@@ -109,6 +109,8 @@ def _time(result: Json) -> Iterator[Block]:
         f"The ratio of {each['arm']} to {each['against']} was {with_interval(each, 'ratio', 'p')}."
         for each in times["comparisons"]
     )
+    if (result["protocol"] or {}).get("design") == "sequential":
+        note += " In this design the aided time is extra time, spent after the unaided read."
     yield DataTable("Seconds for one read.", rows, note, "Time", dict.fromkeys(rows[0], ".1f"))
 
 

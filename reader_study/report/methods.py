@@ -15,6 +15,11 @@ _NORMALIZED = {
     "softmax": "Each read's scores were transformed by the softmax and ranked on the log-odds "
     "scale, which avoids ties from rounding.",
 }
+_READING_ORDERS = {
+    "crossover": "Halves of the cases and the order of arms were counterbalanced over two passes.",
+    "sequential": "Each case was rated, locked, and rated again with the model's output shown.",
+    "unaided-first": "All cases were read unaided, and then all with the model's output shown.",
+}
 _RANDOM = {
     "none": "readers and cases both random",
     "readers": "readers fixed and cases random",
@@ -49,6 +54,7 @@ def _design(result: Json) -> list[str]:
         decision = f"A score of {design['threshold']:g} or more was a positive decision."
     return [
         f"In a {design['kind']} design, {who} scored {cases} ({classes}){arms}.",
+        _READING_ORDERS.get(protocol["design"], "") if protocol else "",
         _NORMALIZED[result["options"]["normalize"]],
         f"The primary endpoint{', set before reading,' if protocol else ''} was the {title}.",
         f"The AUC is the area under the empirical ROC curve for class {design['positive']}."

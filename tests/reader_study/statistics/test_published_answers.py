@@ -181,7 +181,8 @@ def test_the_smartphone_papers_tables_4_and_5(ratings):
     macro = [found["macro"][key]["estimate"] for key in ("sensitivity", "specificity", "precision")]
     aucs = [result["endpoints"][f"auc_{name}"]["arms"]["1"]["estimate"] for name in classes]
     f1s = [found["classes"][name]["f1"]["estimate"] for name in classes]
-    as_printed = {"abs": 0.0005}
+    # The paper rounds twice: its 0.851 is 0.850496.
+    as_printed = {"abs": 0.00055}
     assert macro == pytest.approx([0.830, 0.966, 0.843], **as_printed)
     assert found["f1_of_macro_means"] == pytest.approx(0.836, **as_printed)
     assert aucs == pytest.approx([0.949, 0.930, 0.811, 0.851, 0.946], **as_printed)

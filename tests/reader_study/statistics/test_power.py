@@ -1,0 +1,71 @@
+import pytest
+
+from reader_study import analyze, power
+from tests.reader_study.simulated import Simulation
+from tiletrial_core.errors import InputError
+
+PILOT = Simulation(slides=20, tiles=20).table()
+
+
+def design(pilot=None, **options):
+    (only,) = power(pilot, **{"effect": 0.05, **options}).to_dict()["designs"]
+    return only
+
+
+@pytest.mark.parametrize("pilot", [None, PILOT], ids=["assumed", "pilot"])
+@pytest.mark.parametrize("unknown", ["readers", "slides", "tiles"])
+def test_the_solved_number_is_the_least_that_is_enough(pilot, unknown):
+    sizes = {"readers": 8, "slides": 50, "tiles": 8}
+    target = design(pilot, **sizes)["power"] - 1e-9
+    assert design(pilot, **sizes | {unknown: None}, target=target)[unknown] == sizes[unknown]
+
+
+def test_a_study_like_the_pilot_has_the_pilots_error():
+    (found,) = analyze(PILOT).to_dict()["endpoints"]["auc"]["comparisons"]
+    parts = power(PILOT, readers=6).to_dict()["variances"]
+    own, shared = (
+        (parts[key]["slide"] + parts[key]["tile"] / 20) / 20 for key in ("own", "shared")
+    )
+    # The reader's true response cannot have a negative variance, which adds a little.
+    variance = 2 * ((parts["arm_by_reader"] + own) / 6 + shared)
+    assert variance**0.5 == pytest.approx(found["se"], rel=0.05)
+
+
+@pytest.mark.parametrize("pilot", [None, PILOT], ids=["assumed", "pilot"])
+def test_slides_are_worth_more_than_tiles(pilot):
+    wide, deep = (design(pilot, readers=6, slides=n, tiles=600 // n) for n in (60, 6))
+    assert wide["power"] > deep["power"] + 0.2
+
+
+def test_uncorrelated_tiles_on_many_slides_are_independent_cases():
+    clustered = design(readers=6, slides=2000, tiles=2, slide_correlation=0, effect=0.02)
+    assert clustered["power"] == pytest.approx(
+        design(readers=6, cases=4000, effect=0.02)["power"], abs=1e-4
+    )
+
+
+def test_too_few_slides_cannot_be_made_up_with_tiles(tmp_path):
+    plan = power(readers=6, slides=5, effect=0.05)
+    assert plan.finding.startswith("No number of tiles gives 80% power")
+    assert "Power" in (plan.write(tmp_path) / "figures" / "power.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("pilot", "options", "message"),
+    [
+        (None, {}, "or --effect"),
+        (None, {"effect": 5}, "such as 0.05"),
+        (None, {"effect": 0}, "is zero"),
+        (None, {"effect": 0.1, "auc": 0.95}, "cannot rise"),
+        (None, {"effect": 0.05, "readers": 1}, "Give 2 to"),
+        (None, {"effect": 0.05, "target": 80}, "such as 0.8"),
+        (None, {"effect": 0.05, "correlations": (0.2, 0.3, 0.4)}, "r3 the smallest"),
+        (PILOT, {"auc": 0.8}, "without a pilot"),
+        (PILOT, {"cases": 100}, "not independent"),
+        (PILOT.drop(columns="slide"), {"slides": 10}, "has no clusters"),
+        (PILOT.query("reader == 'R1'"), {}, "needs two readers"),
+    ],
+)
+def test_an_impossible_request_is_refused(pilot, options, message):
+    with pytest.raises(InputError, match=message):
+        power(pilot, **options)
