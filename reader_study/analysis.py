@@ -101,6 +101,7 @@ def analyze(
     values: Json = {
         "format": RESULTS_FORMAT,
         "options": asdict(loaded.options),
+        "simulated": loaded.simulated,
         "protocol": loaded.protocol,
         "notes": loaded.notes,
     }
@@ -123,7 +124,7 @@ def _results(reads: Reads, source: Source) -> Json:
     primary = endpoints.primary_endpoint(reads, options)
     sections, statistic = endpoints.measure_endpoints(panel, primary, options)
     return {
-        "design": design.describe(reads),
+        "design": design.describe(reads, options),
         "flow": design.flow(reads, source.protocol["planned_reads"] if source.protocol else None),
         "primary_endpoint": primary,
         **sections,

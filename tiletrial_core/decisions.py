@@ -5,8 +5,8 @@ over cases and classes; any before them are computed together. NaN marks an unsc
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import reduce
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,8 @@ from numpy.typing import ArrayLike
 from tiletrial_core.uncertainty import Floats, Integers, Statistic, Units, divide, mean_of
 
 
-class Calibration(NamedTuple):
+@dataclass(frozen=True)
+class Calibration:
     """A reliability diagram's filled bins, with the expected calibration error."""
 
     confidence: Floats

@@ -30,6 +30,7 @@ class Source:
     options: Options
     provenance: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    simulated: bool = False
     protocol: dict[str, Any] | None = None
 
     @property
@@ -71,7 +72,9 @@ def load(table: "Table | StudyResults", options: Options, early_look: bool = Fal
             )
         options = replace(options, markers=markers)
     scores = check_scores(sheet, options.positive, options.standalone)
-    return Source(name, scores, options, provenance, notes)
+    marks = scores.rows["simulated"].unique() if "simulated" in scores.rows else []
+    simulated = any(mark.lower() in ("true", "yes", "1") for mark in marks)
+    return Source(name, scores, options, provenance, notes, simulated)
 
 
 def _from_study(results: "StudyResults", name: str, options: Options) -> Source:
@@ -87,12 +90,13 @@ def _from_study(results: "StudyResults", name: str, options: Options) -> Source:
     if not (results.ratings["kind"] == "human").any():
         raise InputError(f"{name} has no ratings yet. Analyse it once readers have read.")
     sheet = replace(read_score_sheet(results.ratings), name=name)
-    facts = ("title", "design", "simulated", "planned_reads")
+    facts = ("title", "design", "planned_reads")
     return Source(
         name,
         check_scores(sheet, options.positive or results.positive, options.standalone),
         replace(options, primary=results.primary_endpoint, margin=results.margin),
         dict(results.provenance),
         list(results.notes),
+        results.simulated,
         {fact: getattr(results, fact) for fact in facts},
     )

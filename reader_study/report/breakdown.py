@@ -63,8 +63,8 @@ def decisions(result: Json) -> Iterator[Block]:
         f"which some papers report instead of the mean F1, is {', '.join(harmonic)}."
     )
     yield DataTable("Decisions by class, averaged over readers.", rows, note, "By class")
-    note = "Classes that tie for a read's highest score share it."
     whole = all(n % 1 == 0 for each in by_arm.values() for row in each["confusion"] for n in row)
+    note = "" if whole else "Classes that tie for a read's highest score share it."
     formats = dict.fromkeys(confusion[0], ",.0f" if whole else ",.1f")
     yield DataTable("Confusion matrix of all reads.", confusion, note, "Confusion", formats)
 

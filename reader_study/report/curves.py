@@ -58,7 +58,7 @@ def _curve(panel: Panel, endpoint: str, arm: int, reader: int) -> Floats:
     if endpoint == "micro_auc":
         return mean_sensitivity([roc_curve(is_class.ravel(), scores.ravel())], _RATES)
     columns = np.flatnonzero(is_class.any(axis=0)).tolist()
-    if endpoint == "auc":
+    if endpoint == "auc" and panel.positive is not None:
         columns = [panel.positive]
     elif endpoint != "macro_auc":
         columns = [panel.classes.index(endpoint.removeprefix("auc_"))]
@@ -68,8 +68,8 @@ def _curve(panel: Panel, endpoint: str, arm: int, reader: int) -> Floats:
 def _grid(panel: Panel, count: int) -> tuple[Figure, Sequence[Axes]]:
     """Square plots, placed by arithmetic: a layout engine would take most of the report's time."""
     columns = min(count, 3) if count <= 9 else 5
-    rows = ceil(count / columns)
-    left, gap, title, bottom, legend = 0.55, 0.2, 0.3, 0.45, 0.2 * ceil(len(panel.arms) / 5)
+    rows, across = ceil(count / columns), 5 if columns > 1 else 2
+    left, gap, title, bottom, legend = 0.55, 0.2, 0.3, 0.45, 0.17 * ceil(len(panel.arms) / across)
     side = min((TEXT_WIDTH_INCHES - left) / columns - gap, 2.7 if rows == 1 else 1.5)
     width, height = left + columns * (side + gap), legend + rows * (side + title) + bottom
     figure, plots = Figure((width, height)), []
@@ -89,8 +89,8 @@ def _grid(panel: Panel, count: int) -> tuple[Figure, Sequence[Axes]]:
     if len(panel.arms) > 1:
         lines = [Line2D([], [], **style) for style in _styles(panel).values()]
         names = [short(arm, 14) for arm in panel.arms]
-        at = {"loc": "upper center", "bbox_to_anchor": (middle, 1), "borderaxespad": 0}
-        figure.legend(lines, names, ncols=5 if columns > 1 else 3, **at)
+        at: Json = {"loc": "upper center", "bbox_to_anchor": (middle, 1), "borderaxespad": 0}
+        figure.legend(lines, names, ncols=across, **at)
     return figure, plots
 
 

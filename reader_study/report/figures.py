@@ -26,16 +26,21 @@ def short(name: str, width: int = 18) -> str:
 
 
 @drawing
-def paired_plot(endpoint: Json, margin: float | None) -> Figure:
-    """Each reader across the arms and, beside it, the differences with their intervals."""
+def paired_plot(endpoint: Json, margin: float | None, models: Json) -> Figure:
+    """Each reader across the arms and, beside it, the differences with their intervals.
+
+    One arm has no differences, and is shown with the standalone `models` instead.
+    """
     figure = Figure((TEXT_WIDTH_INCHES, 3.0), layout="constrained")
     arms, comparisons = endpoint["arms"], endpoint["comparisons"]
     title = capital(endpoint["title"])
     if len(arms) == 1:
         (arm,) = arms.values()
         each = [(name, value, arm["reader_cis"][name]) for name, value in arm["readers"].items()]
-        figure.set_figheight(min(3.0, 1.0 + 0.2 * len(each)))
-        _estimates(figure.subplots(), _with_mean(each, arm["estimate"], arm["ci"]), title)
+        rows = _with_mean(each, arm["estimate"], arm["ci"])
+        rows += [(name, own["estimate"], own["ci"], True) for name, own in models.items()]
+        figure.set_figheight(min(3.4, 0.8 + 0.2 * len(rows)))
+        _estimates(figure.subplots(), rows, title)
         return figure
     left, right = figure.subplots(1, 2, width_ratios=[1 + 0.1 * min(len(arms) - 2, 6), 1])
     _slopes(left, arms)
@@ -113,7 +118,7 @@ def _with_mean(each: list[tuple], mean: float | None, ci: list[float] | None) ->
     if len(each) == 1:
         return [(each[0][0], mean, ci, True)]
     shown = each if len(each) <= MOST_NAMED_READERS else []
-    return [*((*reader, False) for reader in shown), ("Mean", mean, ci, True)]
+    return [*((name, own, span, False) for name, own, span in shown), ("Mean", mean, ci, True)]
 
 
 def _estimates(axes: Axes, rows: Sequence[Row], label: str, width: int = 18) -> None:
@@ -150,6 +155,6 @@ def _slopes(axes: Axes, arms: Json) -> None:
                 where = (beside + 0.07 * side, arm["estimate"])
                 axes.text(*where, printed(arm["estimate"]), color=colour, ha=align, va="center")
     crowded = len(arms) > 2 and sum(map(len, arms)) > 32
-    turned = {"rotation": 30, "ha": "right"} if crowded else {}
+    turned: Json = {"rotation": 30, "ha": "right"} if crowded else {}
     axes.set_xticks(range(len(arms)), [short(name) for name in arms], color=INK, **turned)
     axes.set_xlim(-0.6, len(arms) - 0.4)

@@ -39,7 +39,7 @@ def finding(result: Json) -> str:
         sentences = [_two_arms(primary, comparisons[0], subject), _margin(comparisons[0])]
     else:
         sentences = [_several_arms(result, primary, subject)]
-    if (result["protocol"] or {}).get("simulated"):
+    if result["simulated"]:
         sentences.insert(0, "Simulated study, not evidence about real readers.")
     return " ".join(filter(None, sentences))
 
@@ -55,8 +55,8 @@ def in_brief(result: Json) -> Iterator[str]:
         gains = [own["difference"] > 0 for own in comparison["readers"].values()]
         yield (
             f"The {primary['title']} was higher {_in(arm)} for {sum(gains)} of {len(gains)} "
-            f"readers (Wilcoxon {p_text(comparison['wilcoxon_p'])}; Hedges' g = "
-            f"{printed(comparison['hedges_g'], 'z.2f')}, {comparison['effect_size']})."
+            f"readers (for these cases alone, Wilcoxon {p_text(comparison['wilcoxon_p'])}; "
+            f"Hedges' g = {printed(comparison['hedges_g'], 'z.2f')}, {comparison['effect_size']})."
         )
     if changes := result["changes"].get(arm):
         yield (
@@ -127,7 +127,8 @@ def _several_arms(result: Json, primary: Json, subject: str) -> str:
     test, reference = primary["test"], primary["comparisons"][0]["against"]
     against_reference = [each for each in primary["comparisons"] if each["against"] == reference]
     widest = max(against_reference, key=lambda comparison: abs(comparison["difference"]))
-    arms = counted(len(result["design"]["arms"]), "arm")
+    scored_by = result["design"]["scored_by"]
+    arms = counted(len(primary["arms"]), "arm" if scored_by == "reader" else scored_by)
     if test["p"] is None:
         overall = f"There is no overall test of the {arms}. {test['reason']}"
     elif test["p"] < ALPHA:

@@ -18,6 +18,7 @@ from tiletrial_core.report import (
     Paragraph,
 )
 
+_TITLES = {"reader": "Reader study report", "model": "Model report", "marker": "Marker report"}
 _LEFT_OUT = {
     "without_truth": "without a true class",
     "without_scores": "with an empty score",
@@ -32,7 +33,7 @@ def analysis_document(result: Json, panel: Panel | None) -> Document:
         title, subtitle = "Agreement between raters", result["provenance"]["Source"]
         blocks += behaviour.raters(result)
     else:
-        title = (result["protocol"] or {}).get("title") or "Reader study report"
+        title = (result["protocol"] or {}).get("title") or _TITLES[result["design"]["scored_by"]]
         subtitle = _subtitle(result)
         blocks += [
             *_first_page(result),
@@ -60,10 +61,10 @@ def _subtitle(result: Json) -> str:
     if design["clusters"]:
         cases += f" from {counted(design['clusters'], design['cluster_by'])}"
     parts = [counted(len(design["readers"]), "reader"), counted(len(design["arms"]), "arm")]
-    if design["models_only"]:
-        parts = [counted(len(design["arms"]), "model")]
     parts += [cases, f"{protocol['design']} design" if protocol else design["kind"]]
-    simulated = "SIMULATED STUDY · " if protocol.get("simulated") else ""
+    if design["scored_by"] != "reader":
+        parts = [counted(len(design["arms"]), design["scored_by"]), cases]
+    simulated = "SIMULATED STUDY · " if result["simulated"] else ""
     return f"{simulated}{' · '.join(parts)} · {result['provenance']['Source']}"
 
 
@@ -76,9 +77,13 @@ def _first_page(result: Json) -> Iterator[Block]:
         if primary["comparisons"]:
             caption += ", by arm on the left and as differences on the right"
         caption += ". Bars are 95% confidence intervals."
-        if margin := result["options"]["margin"]:
+        if (margin := result["options"]["margin"]) and primary["comparisons"]:
             caption += " The dashed line is the non-inferiority margin."
-        yield Chart(caption, figures.paired_plot(primary, margin), "readers")
+        models = {
+            name: model["endpoints"][result["primary_endpoint"]]
+            for name, model in result["standalone"].items()
+        }
+        yield Chart(caption, figures.paired_plot(primary, margin, models), "readers")
     yield performance.headline_table(primary)
     yield from map(Caution, filter(None, [" ".join(result["notes"]), *result["cautions"]]))
     if brief := " ".join(in_brief(result)):

@@ -38,9 +38,9 @@ def _design(result: Json) -> list[str]:
     arms = (
         f" in {len(design['arms'])} arms ({listed(design['arms'])})" if design["arms"][1:] else ""
     )
-    if design["models_only"]:
-        who, arms = counted(len(design["arms"]), "model"), ""
-    elif protocol and protocol["simulated"]:
+    if design["scored_by"] != "reader":
+        who, arms = counted(len(design["arms"]), design["scored_by"]), ""
+    if result["simulated"]:
         who += " (a simulated study)"
     cases = counted(design["cases"], "case")
     if design["clusters"]:

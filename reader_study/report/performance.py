@@ -6,7 +6,7 @@ from reader_study.report import figures
 from reader_study.report.cells import comparison_cells, estimate_cells, reasons, test_cells
 from reader_study.report.words import P_FORMATS, Json, arm_title, capital, contrast, span, test_text
 from reader_study.statistics.panel import is_area
-from tiletrial_core.report import Block, Chart, DataTable, Heading, Paragraph
+from tiletrial_core.report import Block, Chart, DataTable, Heading, Paragraph, printed
 
 _ASSUMPTIONS = {
     "fixed_readers": "These readers only",
@@ -27,12 +27,14 @@ def headline_table(primary: Json) -> DataTable:
     """The arms, and their differences from the reference."""
     reference = next(iter(primary["arms"]))
     comparisons = [each for each in primary["comparisons"] if each["against"] == reference]
-    no_test = {"p": ""} if comparisons else {}
+    tests = {"p": "p", "Holm p": "p_holm"} if len(primary["arms"]) > 2 else {"p": "p"}
+    no_test = dict.fromkeys(tests if comparisons else (), "")
     rows = [
         {"Arm": name, **estimate_cells(arm), **no_test} for name, arm in primary["arms"].items()
     ]
     rows += [
-        {"Arm": contrast(each), **estimate_cells(each, "difference"), "p": each["p"]}
+        {"Arm": contrast(each), **estimate_cells(each, "difference")}
+        | {title: each[key] for title, key in tests.items()}
         for each in comparisons
     ]
     test = primary["test"]
@@ -57,7 +59,7 @@ def _primary(result: Json) -> Iterator[Block]:
     yield Heading(f"Primary endpoint: {title}")
     if several_readers:
         rows = [_reader_row(reader, arms, comparisons) for reader in result["design"]["readers"]]
-        note = "Each interval is for that reader alone, on other cases."
+        note = "Each interval is for that reader alone, on other cases." * (len(arms) < 3)
         yield DataTable(f"{capital(title)} by reader.", rows, note, "Readers", P_FORMATS)
     if len(comparisons) > 1 or result["options"]["margin"]:
         rows = [
@@ -158,7 +160,7 @@ def _secondary(result: Json) -> Iterator[Block]:
         return
     rows = []
     for endpoint in endpoints.values():
-        first = {"Endpoint": capital(endpoint["title"])}
+        first: Json = {"Endpoint": capital(endpoint["title"])}
         if len(endpoint["arms"]) > 2:
             rows += [
                 first | {"Arm": a, **estimate_cells(found)} for a, found in endpoint["arms"].items()
@@ -181,6 +183,10 @@ def _secondary(result: Json) -> Iterator[Block]:
     ]
     if not rows:
         return
+    if several:
+        tests = [{"Endpoint": capital(e["title"]), **test_cells(e["test"])} for e in measured]
+        caption = "Tests that all arms are equal, not adjusted."
+        yield DataTable(caption, tests, name="Secondary overall", formats=P_FORMATS)
     note = "Holm's correction covers all tests in this table."
     yield DataTable("Differences in secondary endpoints.", rows, note, "Secondary tests", P_FORMATS)
     if not several:
@@ -215,7 +221,7 @@ def _paired_tests(result: Json) -> Iterator[Block]:
     readers = len(result["design"]["readers"])
     yield Heading("Paired tests over readers")
     least = (
-        f" With {readers} readers the least possible p is {2 / 2**readers:.3f}."
+        f" With {readers} readers the least possible p is {printed(2 / 2**readers, 'p')}."
         if readers < 11
         else ""
     )

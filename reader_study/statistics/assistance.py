@@ -105,13 +105,14 @@ def order_effects(reads: Reads, primary: str, fixed: Fixed) -> Json:
     """Whether the effect depends on which arm came first, and whether readers drift with time."""
     if "position" not in reads.rows or reads.rows["position"].isna().all():
         return {}
-    panel, result = reads.panel, {}
+    panel = reads.panel
     position = reads.spread(reads.rows["position"].to_numpy())
     ranks = position.argsort(axis=2).argsort(axis=2)
     late = ranks >= np.sum(~np.isnan(position), axis=2, keepdims=True) / 2
     halves = stack(
         [panel.only_reads(~np.isnan(position) & half).measure(primary) for half in (~late, late)]
     )
+    result: Json = {}
     result["drift"] = {
         name: infer(halves[:, arm], panel, fixed, ["first half", "second half"])
         for arm, name in enumerate(panel.arms)

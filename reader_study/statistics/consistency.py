@@ -69,7 +69,8 @@ def calibration_by_arm(reads: Reads) -> Json:
     panel, scores = reads.panel, reads.rows[reads.table.score_columns].to_numpy()
     if reads.table.bare:
         scores = np.column_stack([1 - scores[:, 1], scores[:, 1]])
-    if scores.min() < 0:
+    # Neither numbers that cannot be probabilities nor bare decisions state a confidence.
+    if scores.min() < 0 or np.isin(scores, (0, scores.max())).all():
         return {}
     arm_of_row, _, case_of_row = reads.place
     columns = (

@@ -6,20 +6,25 @@ import numpy as np
 
 from reader_study.report.words import counted
 from reader_study.statistics.inference import Json
+from reader_study.statistics.options import Options
 from reader_study.statistics.panel import Panel
 from reader_study.statistics.reads import Reads
 
 ENOUGH_CLUSTERS = 10
 
 
-def describe(reads: Reads) -> Json:
-    panel = reads.panel
+def describe(reads: Reads, options: Options) -> Json:
+    panel, scored_by = reads.panel, "reader"
+    if (reads.cases["kind"] == "model").all():
+        scored_by = "model"
+    elif options.markers and len(panel.readers) == 1:
+        scored_by = "marker"
     members = [panel.truth == place for place in range(len(panel.classes))]
     return {
         "kind": _kind(panel),
         "arms": panel.arms,
         "readers": panel.readers,
-        "models_only": bool((reads.cases["kind"] == "model").all()),
+        "scored_by": scored_by,
         "cases": len(panel.truth),
         "cluster_by": panel.unit if panel.units.clustered else None,
         "clusters": panel.units.count if panel.units.clustered else None,
@@ -64,7 +69,7 @@ def cautions(reads: Reads, result: Json) -> Iterator[str]:
             f"Left out of the means and tests of the {primary['title']}, for lack of an arm or of "
             f"enough cases of a class: {', '.join(left_out)}."
         )
-    if len(design["readers"]) == 1 and not design["models_only"]:
+    if len(design["readers"]) == 1 and design["scored_by"] == "reader":
         yield "There is one reader, so intervals allow for other cases but not for other readers."
     first = result["order"].get("reference_first")
     if first in (0, 1):

@@ -141,6 +141,6 @@ def _non_inferiority(comparison: Json, margin: float) -> Json:
 
 
 def _undecided(panel: Panel) -> Json:
-    arm = {"estimate": None, "ci": None, "readers": {}, "reason": NO_DECISIONS}
+    arm: Json = {"estimate": None, "ci": None, "readers": {}, "reason": NO_DECISIONS}
     test = dict.fromkeys(("f", "df1", "df2", "p")) | {"reason": NO_DECISIONS}
     return {"arms": dict.fromkeys(panel.arms, arm), "test": test, "comparisons": []}

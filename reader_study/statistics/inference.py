@@ -6,6 +6,7 @@ from math import inf, isnan, nan
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from reader_study.statistics import hillis
 from reader_study.statistics.options import Fixed
@@ -42,7 +43,7 @@ def infer(
     live = np.flatnonzero(counted.any(axis=1))
     overall = _compare(statistic, counted, live, fixed)
     comparisons = []
-    for against, arm in combinations(live, 2):
+    for against, arm in combinations(live.tolist(), 2):
         pair = np.array([against, arm])
         fit, among = (
             (overall, live) if overall else (_compare(statistic, counted, pair, fixed), pair)
@@ -66,7 +67,7 @@ def infer(
         result["variance_components"] = hillis.variance_components(
             statistic[np.ix_(live, everywhere)]
         )
-    left_out = panel.read.any(axis=(0, 2)) & ~counted.any(axis=0)
+    left_out = ~counted.any(axis=0) & panel.read.any(axis=(0, 2))
     result["readers_left_out"] = _named(panel, left_out) if len(live) else []
     return result
 
@@ -98,7 +99,7 @@ def _preferably(counted: Flags, better: Flags) -> Flags:
     return np.where((counted & better).any(axis=1, keepdims=True), counted & better, counted)
 
 
-def _named(panel: Panel, chosen: Flags) -> list[str]:
+def _named(panel: Panel, chosen: ArrayLike) -> list[str]:
     return [panel.readers[reader] for reader in np.flatnonzero(chosen)]
 
 

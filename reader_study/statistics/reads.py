@@ -1,5 +1,6 @@
 """From a score table to panels: which rows count, in what order, and in which clusters."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -124,12 +125,17 @@ def _fill(
     options: Options,
 ) -> tuple[Panel, tuple[Integers, Integers, Integers]]:
     arm, found = pd.factorize(rows["arm"])
-    reader, readers = pd.factorize(rows["reader"])
+    reader, met = pd.factorize(rows["reader"])
+    readers = sorted(met, key=_natural)
     reference = UNAIDED if UNAIDED in found else found[0]
     if options.reference is not None:
         reference = choose(options.reference, list(found), "arm", table.name)
     arms = [reference, *found.drop(reference)]
-    place = (pd.Index(arms).get_indexer(found)[arm], reader, case)
+    place = (
+        pd.Index(arms).get_indexer(found)[arm],
+        pd.Index(readers).get_indexer(met)[reader],
+        case,
+    )
     shape = (len(arms), len(readers), len(panel.truth))
     _check_size(table, *shape)
 
@@ -140,10 +146,15 @@ def _fill(
     return replace(
         panel,
         arms=arms,
-        readers=list(readers),
+        readers=readers,
         scores=_spread(scores, place, shape),
         votes=None if votes is None else _spread(votes, place, shape),
     ), place
+
+
+def _natural(name: str) -> str:
+    """The key that sorts R2 before R10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name.casefold())
 
 
 def _spread(values: Floats, place: tuple[Integers, ...], shape: tuple[int, ...]) -> Floats:
@@ -200,8 +211,9 @@ def _units(
             f"{table.name}: one case has two values of {column!r}, so that column does not "
             "group cases. Correct it, or give --cluster-by another column."
         )
-    if column == "patient" and "slide" in rows and names.isna().any():
-        slides = _per(rows["slide"], case)
+    has_gaps = column == "patient" and "slide" in rows and names.isna().any()
+    if has_gaps and (slides := _per(rows["slide"], case)) is not None:
+        # The line break keeps a slide apart from a patient of the same name.
         names = names.fillna(names.groupby(slides).transform("first")).fillna("\n" + slides)
     codes = pd.factorize(names)[0]
     units = Units.of(count, np.where(codes < 0, -1 - np.arange(count), codes))

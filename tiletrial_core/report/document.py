@@ -130,7 +130,9 @@ def printed(value: object, specification: str | None = None) -> str:
             for limit in value
         )
     if specification == "p" and isinstance(value, float) and is_figure(value):
-        return "<0.001" if value < 0.001 else f"{value:.{4 if round(value, 3) == 0.05 else 3}f}"
+        # One more digit shows the side of 0.05, and spares an exact 0.0625 from rounding.
+        digits = 4 if round(value, 3) == 0.05 or round(value * 1000, 9) % 1 == 0.5 else 3
+        return "<0.001" if value < 0.001 else f"{value:.{digits}f}"
     if is_figure(value):
         default = "," if isinstance(value, Integral) else "z.3f"
         text = format(value, specification or default)

@@ -44,7 +44,7 @@ def _with_limits_apart(table: DataTable) -> DataTable:
     intervals = {name for row in table.rows for name in row if isinstance(row[name], tuple)}
     rows, columns = [], table.columns
     for row in table.rows:
-        cells = {}
+        cells: dict[str, object] = {}
         for name in columns:
             cell = row.get(name)
             if name in intervals:

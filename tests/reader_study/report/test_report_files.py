@@ -92,6 +92,12 @@ def test_a_new_result_replaces_our_figures_and_keeps_the_users(result, tmp_path)
     assert figures == {"mine", "readers", "flow", "roc", "roc_readers_auc"}
 
 
+def test_an_exported_simulated_study_stays_marked():
+    table = Simulation(slides=3, tiles=8).table()
+    assert analyze(table.assign(simulated=True)).finding.startswith("Simulated study")
+    assert "Simulated" not in analyze(table.assign(simulated=False)).finding
+
+
 def test_a_study_keeps_its_frozen_endpoint_its_notes_and_its_simulated_mark(tmp_path):
     study = make_study(
         tmp_path, design="sequential", simulated=True, primary_endpoint="accuracy", margin=0.1
