@@ -2,7 +2,7 @@
 
 import hashlib
 import io
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,16 +64,22 @@ class Dataset:
         return hashlib.sha256(b"".join(part.tobytes() for part in parts)).hexdigest()
 
 
-def load_dataset(source: Table, splitting: Splitting) -> Dataset:
-    """Read a case table and every image in it, and find what belongs together."""
+def load_dataset(source: Table, splitting: Splitting, labelled: bool = True) -> Dataset:
+    """Read a case table and every image in it, and find what belongs together.
+
+    Cases that are not `labelled` have their truth elsewhere: all are kept, as one class.
+    """
     name = "The case table" if isinstance(source, pd.DataFrame) else str(source)
-    table = read_cases(source)
+    table = read_cases(source) if labelled else read_cases(source).assign(label="all")
     cases = table[table["label"] != ""].reset_index(drop=True)
-    _check_classes(name, cases["label"], "Add a 'label' column, or put images in class folders.")
+    if labelled:
+        _check_classes(
+            name, cases["label"], "Add a 'label' column, or put images in class folders."
+        )
     paths = cases["image"].tolist()
     hashes, sides, thumbnails = _inspect(name, paths)
 
-    picture = _components(len(cases), duplicate_pairs(paths, hashes, thumbnails))
+    picture = components(len(cases), duplicate_pairs(paths, hashes, thumbnails))
     labels_of_picture = cases["label"].groupby(picture)
     conflicting = (labels_of_picture.transform("nunique") > 1).to_numpy()
     duplicates = cases[["case", "image", "label"]].assign(picture=picture, left_out=conflicting)
@@ -84,7 +90,8 @@ def load_dataset(source: Table, splitting: Splitting) -> Dataset:
     column = cluster_column(cases) if splitting.by == "patient" else None
     groups = _groups(cases, picture) if column else picture
     kept = ~conflicting
-    _check_classes(name, cases["label"][kept], "Copies with conflicting labels were left out.")
+    if conflicting.any():
+        _check_classes(name, cases["label"][kept], "Copies with conflicting labels were left out.")
     labels, classes = pd.factorize(cases["label"][kept], sort=True)
     return Dataset(
         name=name,
@@ -138,22 +145,31 @@ def _inspect(name: str, paths: list[str]) -> tuple[np.ndarray, np.ndarray, np.nd
     sides = np.empty(len(paths), np.int32)
     thumbnails = np.empty((len(paths), THUMBNAIL_SIZE, THUMBNAIL_SIZE), np.uint8)
 
-    def inspect(row: int) -> str | None:
+    def inspect(row: int) -> None:
+        pixels, sides[row], hashes[row] = read_hashed(paths[row], DETAIL_SIZE)
+        thumbnails[row] = thumbnail(pixels)
+
+    visit_images(name, "Checking images", inspect, len(paths))
+    return hashes, sides, thumbnails
+
+
+def visit_images(name: str, title: str, visit: Callable[[int], None], count: int) -> None:
+    """Call `visit` for each row of a table, on all cores, and then name every unreadable image."""
+
+    def problem_of(row: int) -> str | None:
         try:
-            pixels, sides[row], hashes[row] = read_hashed(paths[row], DETAIL_SIZE)
+            visit(row)
         except InputError as error:
             return str(error)
-        thumbnails[row] = thumbnail(pixels)
         return None
 
     problems = []
-    with progress("Checking images", len(paths)) as advance:
-        for problem in ahead(inspect, range(len(paths)), cores()):
+    with progress(title, count) as advance:
+        for problem in ahead(problem_of, range(count), cores()):
             problems += [problem] if problem else []
             advance(1)
     if problems:
         raise unreadable(name, problems)
-    return hashes, sides, thumbnails
 
 
 def _groups(cases: pd.DataFrame, picture: np.ndarray) -> np.ndarray:
@@ -165,10 +181,11 @@ def _groups(cases: pd.DataFrame, picture: np.ndarray) -> np.ndarray:
     pairs: list[tuple[int, int]] = []
     for key in (names["patient"], slides, pd.Series(picture).astype(str)):
         pairs += rows.groupby(key).transform("first")[key != ""].items()
-    return _components(len(cases), pairs)
+    return components(len(cases), pairs)
 
 
-def _components(count: int, pairs: Iterable[tuple[int, int]]) -> np.ndarray:
+def components(count: int, pairs: Iterable[tuple[int, int]]) -> np.ndarray:
+    """A number for each of `count` things, which those that pairs connect have in common."""
     ends = np.fromiter(pairs, dtype=(np.int64, 2)).T
     links = coo_array((np.ones(ends.shape[1]), tuple(ends)), shape=(count, count))
     return connected_components(links, directed=False)[1]

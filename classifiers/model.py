@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -28,6 +28,8 @@ SCALE_TOLERANCE = 1.25
 
 _MAX_CARD_BYTES, _MAX_WEIGHTS_BYTES = 500 * MEGABYTE, 8000 * MEGABYTE
 _HEAD = "head/"
+
+AnyCard = TypeVar("AnyCard", bound=Settings)
 
 
 class Scale(Settings):
@@ -133,23 +135,28 @@ class Model:
         return keras.Model(graph.input, graph.features)
 
     def save(self, folder: Path) -> None:
-        """Write the card last, since it is what marks the folder as finished."""
         head = {_HEAD + name: values for name, values in self.head.tensors().items()}
-        tensors = {
-            name: np.ascontiguousarray(x) for name, x in (self.encoder.weights | head).items()
-        }
-        content = safetensors.numpy.save(tensors)
-        hashes = self.card.hashes | {"weights": hashlib.sha256(content).hexdigest()}
-        with replacing(folder / WEIGHTS_FILE) as temporary:
-            temporary.write_bytes(content)
-        with replacing(folder / CARD_FILE) as temporary:
-            card = self.card.model_copy(update={"hashes": hashes})
-            temporary.write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        write_model(folder, self.card, self.encoder.weights | head)
+
+
+def write_model(folder: Path, card: Settings, tensors: dict[str, np.ndarray]) -> None:
+    """Write the card, which has `hashes`, last: it is what marks the folder as finished."""
+    content = safetensors.numpy.save({name: np.ascontiguousarray(x) for name, x in tensors.items()})
+    hashes = dict(card)["hashes"] | {"weights": hashlib.sha256(content).hexdigest()}
+    with replacing(folder / WEIGHTS_FILE) as temporary:
+        temporary.write_bytes(content)
+    with replacing(folder / CARD_FILE) as temporary:
+        card = card.model_copy(update={"hashes": hashes})
+        temporary.write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
 
 def read_card(folder: PathLike) -> Card:
     """The card of a model folder."""
     open_folder(folder, KIND, VERSION)
+    return read_card_as(Card, folder)
+
+
+def read_card_as(schema: type[AnyCard], folder: PathLike) -> AnyCard:
     path = Path(folder, CARD_FILE)
     if not path.exists():
         raise InputError(f"{folder} is unfinished. Run the same `tiletrial train` again to go on.")
@@ -158,17 +165,23 @@ def read_card(folder: PathLike) -> Card:
         values = json.loads(content)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is damaged. Copy the model again, or train again.") from error
-    return validated(Card, values, path)
+    return validated(schema, values, path)
+
+
+def read_tensors(folder: PathLike, hashes: dict[str, str]) -> dict[str, np.ndarray]:
+    """A folder's tensors, checked against its card's hashes."""
+    path = Path(folder, WEIGHTS_FILE)
+    content = read_bytes(path, _MAX_WEIGHTS_BYTES)
+    if hashlib.sha256(content).hexdigest() != hashes.get("weights"):
+        raise InputError(
+            f"{path} does not match {CARD_FILE}. Copy the model again, or train again."
+        )
+    return safetensors.numpy.load(content)
 
 
 def load_model(folder: PathLike) -> Model:
     """Open a model folder. Its tensors are checked against the card, and no code is run."""
-    card, path = read_card(folder), Path(folder, WEIGHTS_FILE)
-    content = read_bytes(path, _MAX_WEIGHTS_BYTES)
-    if hashlib.sha256(content).hexdigest() != card.hashes.get("weights"):
-        raise InputError(
-            f"{path} does not match {CARD_FILE}. Copy the model again, or train again."
-        )
-    weights = safetensors.numpy.load(content)
+    card = read_card(folder)
+    weights = read_tensors(folder, card.hashes)
     head = {name.removeprefix(_HEAD): weights.pop(name) for name in list(weights) if _HEAD in name}
     return Model(card, Encoder(card.preprocessing, weights), Head.from_tensors(head))

@@ -47,7 +47,7 @@ def dtype_policy(training: Training) -> str:
 def compiled(
     network: keras.Model, training: Training, loss: keras.Loss | None = None
 ) -> keras.Model:
-    """A network, ready to be trained as the recipe says; by default on its logits' cross-entropy."""
+    """A network, ready to be trained as the recipe says; by default on the cross-entropy."""
     model = SharpnessAware(network, training.rho) if training.optimizer == "sam" else network
     shared = {"learning_rate": training.learning_rate, "global_clipnorm": training.clip_norm}
     if training.optimizer == "adam":

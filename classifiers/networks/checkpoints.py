@@ -160,16 +160,24 @@ def _vit_weights(weights: Weights, size: int) -> Weights:
     return weights
 
 
+def random_convolution(
+    conv: str, norm: str, inputs: int, outputs: int, size: int, random: np.random.Generator
+) -> Weights:
+    """A convolution and its batch normalisation, at He's random start."""
+    deviation = np.sqrt(2 / (inputs * size**2))
+    weights = {f"{conv}.weight": random.normal(0, deviation, (outputs, inputs, size, size))}
+    for part, value in {"weight": 1, "bias": 0, "running_mean": 0, "running_var": 1}.items():
+        weights[f"{norm}.{part}"] = np.full(outputs, value)
+    return {name: values.astype(np.float32) for name, values in weights.items()}
+
+
 def _tiny_weights(seed: int) -> Weights:
     """A ResNet of two blocks, at a random start."""
     random = np.random.default_rng(seed)
-    weights = {}
+    weights: Weights = {}
 
     def add(conv: str, norm: str, inputs: int, outputs: int, size: int) -> None:
-        deviation = np.sqrt(2 / (inputs * size**2))
-        weights[f"{conv}.weight"] = random.normal(0, deviation, (outputs, inputs, size, size))
-        for part, value in {"weight": 1, "bias": 0, "running_mean": 0, "running_var": 1}.items():
-            weights[f"{norm}.{part}"] = np.full(outputs, value)
+        weights.update(random_convolution(conv, norm, inputs, outputs, size, random))
 
     add("conv1", "bn1", 3, 16, 5)
     for stage, (inputs, outputs) in enumerate(pairwise((16, 16, 32)), start=1):
@@ -178,4 +186,4 @@ def _tiny_weights(seed: int) -> Weights:
         add(f"{block}.conv2", f"{block}.bn2", outputs, outputs, 3)
         if stage > 1:
             add(f"{block}.downsample.0", f"{block}.downsample.1", inputs, outputs, 1)
-    return {name: values.astype(np.float32) for name, values in weights.items()}
+    return weights
