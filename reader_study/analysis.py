@@ -20,7 +20,7 @@ from reader_study.statistics.inference import Json
 from reader_study.statistics.options import Covariance, Fixed, Normalize, Options
 from reader_study.statistics.panel import Panel
 from reader_study.statistics.reads import Reads, arrange
-from reader_study.statistics.subgroups import subgroups
+from reader_study.statistics.subgroups import other_columns, subgroups
 from tiletrial_core.report import Document
 from tiletrial_core.sheets import Table
 
@@ -123,6 +123,8 @@ def _results(reads: Reads, source: Source) -> Json:
     options, panel = source.options, reads.panel
     primary = endpoints.primary_endpoint(reads, options)
     sections, statistic = endpoints.measure_endpoints(panel, primary, options)
+    groups = subgroups(reads, primary, statistic, options.fixed)
+    grouped = [entry["column"] for entry in groups]
     return {
         "design": design.describe(reads, options),
         "flow": design.flow(reads, source.protocol["planned_reads"] if source.protocol else None),
@@ -139,7 +141,8 @@ def _results(reads: Reads, source: Source) -> Json:
             "within_readers": consistency.within_readers(reads),
         },
         "calibration": consistency.calibration_by_arm(reads),
-        "subgroups": subgroups(reads, primary, statistic, options.fixed),
+        "subgroups": groups,
+        "unused_columns": [column for column in other_columns(reads) if column not in grouped],
     }
 
 

@@ -1,5 +1,6 @@
 """The score table: one row for each read of a case, by a person or a model."""
 
+import contextlib
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -191,13 +192,31 @@ def _class_columns(sheet: Sheet) -> dict[str, str]:
     if "score" in header:
         matching = {column: name for column, name in prefixed.items() if fold(name) in labels}
         return matching if len(matching) > 1 else {}
-    columns = prefixed or {column: column for column in header if fold(column) in labels}
+    named = [column for column in header if fold(column) in labels]
+    columns = prefixed or {column: column for column in _with_absent_classes(sheet, named)}
     if not columns:
         raise InputError(
             f"{sheet.name} has no 'score' column and no 'score_<class>' columns; its header is: "
             f"{', '.join(header[:20])}. Add or rename the columns that hold the ratings."
         )
     return columns
+
+
+def _with_absent_classes(sheet: Sheet, named: list[str]) -> list[str]:
+    """Columns named after true classes, and those of classes that no case happens to have.
+
+    Nothing names the latter, but they show by taking their part of each read's total.
+    """
+    columns = list(named)
+    others = sheet.rows.columns.drop([*named, *KNOWN_COLUMNS], errors="ignore") if named else []
+    for column in others:
+        if fold(column).startswith((ADVICE, "reader_")):
+            continue
+        with contextlib.suppress(InputError):
+            total = pd.Series(sum(map(sheet.numbers, columns)))
+            if (total + sheet.numbers(column)).var() < 0.75 * total.var():
+                columns.append(column)
+    return [column for column in sheet.rows if column in columns]
 
 
 def _with_class_scores(sheet: Sheet, columns: dict[str, str], positive: str | None) -> Scores:

@@ -77,7 +77,7 @@ def subgroups(result: Json) -> Iterator[Block]:
     rows, forest, tests = [], [], []
     for entry in result["subgroups"]:
         for name, group in entry["groups"].items():
-            label = f"{entry['column']}: {name}"
+            label = f"{entry['column'].removeprefix('reader_')}: {name}"
             first = {"Subgroup": label, "Of": entry["of"], "n": group["size"]}
             if len(group["arms"]) == 2:
                 first |= {arm_title(arm): found["estimate"] for arm, found in group["arms"].items()}

@@ -22,6 +22,8 @@ def arm_colours(arms: Sequence[str]) -> dict[str, str]:
 
 
 def short(name: str, width: int = 18) -> str:
+    """A name on one line of a figure. SVG has no way to write a control character."""
+    name = "".join(character if character.isprintable() else " " for character in name)
     return name if len(name) <= width else name[: width - 1] + "…"
 
 
@@ -44,7 +46,7 @@ def paired_plot(endpoint: Json, margin: float | None, models: Json) -> Figure:
         return figure
     left, right = figure.subplots(1, 2, width_ratios=[1 + 0.1 * min(len(arms) - 2, 6), 1])
     _slopes(left, arms)
-    left.set_ylabel(title)
+    left.set_ylabel(short(title, 40))
     if len(comparisons) == 1:
         (only,) = comparisons
         each = [(name, own["difference"], own["ci"]) for name, own in only["readers"].items()]
@@ -129,7 +131,7 @@ def _estimates(axes: Axes, rows: Sequence[Row], label: str, width: int = 18) -> 
         if value is not None:
             axes.plot(value, place, "D" if bold else "o", color=colour, markersize=5 if bold else 3)
     axes.set_yticks(range(len(rows)), [short(row[0], width) for row in rows], color=INK)
-    axes.set(xlabel=label, ylim=(len(rows) - 0.4, -0.6))
+    axes.set(xlabel=short(label, 70), ylim=(len(rows) - 0.4, -0.6))
     axes.tick_params(axis="y", length=0, labelsize=8 if len(rows) < 20 else 6.5)
     axes.locator_params(axis="x", nbins=6)
     axes.spines["left"].set_visible(False)

@@ -1,11 +1,12 @@
 """The report of an analysis: page one, the flow of cases, and the order of all that follows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from reader_study.report import behaviour, breakdown, figures, performance
 from reader_study.report.finding import in_brief
 from reader_study.report.methods import REFERENCES, methods_text
-from reader_study.report.words import Json, capital, counted
+from reader_study.report.words import Json, capital, counted, listed
 from reader_study.statistics.panel import Panel
 from tiletrial_core.report import (
     Block,
@@ -17,6 +18,7 @@ from tiletrial_core.report import (
     Heading,
     Paragraph,
 )
+from tiletrial_core.report.document import NO_FIGURE
 
 _TITLES = {"reader": "Reader study report", "model": "Model report", "marker": "Marker report"}
 _LEFT_OUT = {
@@ -52,7 +54,14 @@ def analysis_document(result: Json, panel: Panel | None) -> Document:
         Heading("Versions and hashes"),
         DataTable("What was analysed, and with what.", record, name="Versions"),
     ]
-    return Document(title, subtitle, blocks)
+    return Document(title, subtitle, [_with_dashes_explained(block) for block in blocks])
+
+
+def _with_dashes_explained(block: Block) -> Block:
+    if not isinstance(block, DataTable) or not any(NO_FIGURE in row for row in block.cells):
+        return block
+    dash = "A dash marks a figure that has too few cases, clusters or different scores behind it."
+    return replace(block, note=f"{block.note} {dash}".strip())
 
 
 def _subtitle(result: Json) -> str:
@@ -120,6 +129,8 @@ def _cases_and_reads(result: Json) -> Iterator[Block]:
     positive = f"The positive class is {design['positive']}." if design["positive"] else ""
     yield DataTable("Cases by true class.", classes, positive, "Cases", {"Share": ".1%"})
 
+    if unused := result["unused_columns"]:
+        yield Paragraph(f"Columns that hold neither scores nor usable subgroups: {listed(unused)}.")
     if not flow["absent"]:
         yield Paragraph("No read is missing: every reader read every case in every arm.")
         return

@@ -6,6 +6,7 @@ Every coefficient is NaN where it is undefined, as when all raters always give o
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from tiletrial_core.paired import mid_ranks
@@ -26,7 +27,7 @@ def fleiss_kappa(table: ArrayLike) -> float:
     values = _rated_twice(table)
     rated = ~np.isnan(values)
     weights = (rated / _raters(values)[:, None])[rated]
-    shares = np.bincount(np.unique(values[rated], return_inverse=True)[1], weights)
+    shares = np.bincount(pd.factorize(values[rated])[0], weights)
     chance = divide(shares @ shares, len(values) ** 2)
     return float(divide(percent_agreement(values) - chance, 1 - chance))
 

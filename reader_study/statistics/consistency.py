@@ -8,6 +8,7 @@ from reader_study.statistics.inference import Json
 from reader_study.statistics.normalize import shares
 from reader_study.statistics.reads import Reads
 from tiletrial_core.decisions import calibration
+from tiletrial_core.scores import SCORE
 from tiletrial_core.uncertainty import Floats
 
 _MOST_RATIO_LEVELS = 200
@@ -16,13 +17,13 @@ _MOST_RATIO_LEVELS = 200
 def between_readers(reads: Reads) -> Json:
     """For each arm, agreement on the decision, and on the scores as entered."""
     panel, result = reads.panel, {}
-    scores = reads.spread(reads.rows[reads.table.score_columns].to_numpy())
-    columns = range(len(panel.classes)) if panel.positive is None else [panel.positive]
+    classes = panel.classes if panel.positive is None else [panel.classes[panel.positive]]
+    scores = [reads.spread(reads.rows[SCORE + name].to_numpy()) for name in classes]
     for arm, name in enumerate(panel.arms):
         shared = np.sum(panel.read[arm].sum(axis=0) > 1)
         if not shared:
             continue
-        alphas = [agreement.krippendorff_alpha(scores[arm, ..., c].T, "interval") for c in columns]
+        alphas = [agreement.krippendorff_alpha(each[arm].T, "interval") for each in scores]
         result[name] = {"cases": shared, "alpha_of_scores": np.mean(alphas)}
         if panel.votes is not None:
             result[name] |= _on_categories(_chosen(panel.votes[arm]).T)

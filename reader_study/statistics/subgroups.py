@@ -20,7 +20,7 @@ READER = "reader_"
 _NOT_SUBGROUPS = {
     *KEY,
     *("truth", "label", "kind", "slide", "patient", "seen", "explanation", "position", "seconds"),
-    *("image", "source", "x", "y", "extent", "mpp"),
+    *("image", "source", "x", "y", "extent", "mpp", "simulated"),
 }
 
 
@@ -50,19 +50,23 @@ def subgroups(reads: Reads, primary: str, statistic: Statistic, fixed: Fixed) ->
     return result
 
 
-def _groupings(reads: Reads) -> Iterator[tuple[str, bool, dict[str, Flags]]]:
-    columns = [
+def other_columns(reads: Reads) -> list[str]:
+    """The columns of the user's own, which could define subgroups."""
+    return [
         column
         for column in reads.rows.columns
         if fold(column) not in {*_NOT_SUBGROUPS, fold(reads.panel.unit)}
         and not fold(column).startswith((SCORE, ADVICE))
     ]
-    for column in columns[:MAX_COLUMNS]:
+
+
+def _groupings(reads: Reads) -> Iterator[tuple[str, bool, dict[str, Flags]]]:
+    for column in other_columns(reads)[:MAX_COLUMNS]:
         of_readers = fold(column).startswith(READER)
         values = reads.per(1 if of_readers else 2, column)
         groups = {} if values is None else _groups(values)
         if 1 < len(groups) <= MAX_GROUPS:
-            yield column[len(READER) :] if of_readers else column, of_readers, groups
+            yield column, of_readers, groups
 
 
 def _groups(values: pd.Series) -> dict[str, Flags]:

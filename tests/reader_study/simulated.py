@@ -98,5 +98,5 @@ def full_study(seed=0, **sizes):
     table["site"] = np.where(table["slide"].str[1:].astype(int) % 2, "tongue", "gingiva")
     repeats = table.sample(frac=0.03, random_state=seed).assign(repeat=1, position=np.nan)
     repeats[scores] = (repeats[scores] + random.integers(-15, 16, (len(repeats), 3))).clip(0, 100)
-    model = model.assign(reader="assistant", arm="model", kind="model")
+    model = model.assign(reader="model", arm="model", kind="model")
     return pd.concat([table, repeats, model], ignore_index=True)

@@ -92,6 +92,11 @@ def test_a_new_result_replaces_our_figures_and_keeps_the_users(result, tmp_path)
     assert figures == {"mine", "readers", "flow", "roc", "roc_readers_auc"}
 
 
+def test_a_control_character_in_a_name_does_not_break_a_figure():
+    table = Simulation(slides=3, tiles=8).table().replace({"R1": "a\x01b", "aided": "c\x1b\nd"})
+    assert analyze(table).files()["report.pdf"].startswith(b"%PDF")
+
+
 def test_an_exported_simulated_study_stays_marked():
     table = Simulation(slides=3, tiles=8).table()
     assert analyze(table.assign(simulated=True)).finding.startswith("Simulated study")

@@ -125,7 +125,7 @@ def test_a_subgroup_is_the_analysis_of_its_rows(result):
         (cases, "tongue", READS.query("site == 'tongue'")),
     ):
         assert entry["groups"][name]["test"] == pytest.approx(macro(rows)["test"])
-    assert (readers["column"], cases["column"]) == ("certified", "site")
+    assert (readers["column"], cases["column"]) == ("reader_certified", "site")
 
 
 def test_an_effect_in_one_subgroup_shows_as_an_interaction(result):
@@ -134,6 +134,11 @@ def test_an_effect_in_one_subgroup_shows_as_an_interaction(result):
     helped[SCORES] += boost * helped.eval("arm == 'aided' and site == 'tongue'").to_numpy()[:, None]
     assert analyze(helped).to_dict()["subgroups"][1]["interaction"]["p"] < 0.05
     assert result["subgroups"][1]["interaction"]["p"] > 0.05
+
+
+def test_a_column_that_defines_no_subgroups_is_named():
+    found = analyze(TABLE.assign(remark=np.arange(len(TABLE)))).to_dict()
+    assert found["unused_columns"] == ["remark"]
 
 
 def test_a_measurement_is_split_at_its_median():

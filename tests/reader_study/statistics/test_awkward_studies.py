@@ -101,6 +101,14 @@ def test_the_macro_auc_covers_the_classes_that_occur():
     assert any("No case is of class other" in caution for caution in result["cautions"])
 
 
+def test_an_absent_class_is_noticed_in_columns_named_after_classes():
+    table = drop(THREE, "truth == 'other'")
+    table[SCORES] = 100 * table[SCORES].div(table[SCORES].sum(axis=1), axis=0)
+    table["confidence"] = table[SCORES].max(axis=1)
+    unprefixed = table.rename(columns=lambda column: column.removeprefix("score_"))
+    assert analyze(unprefixed).to_dict() == analyze(table).to_dict()
+
+
 def test_a_class_on_one_slide_gets_no_test_and_the_report_says_why():
     home = THREE.query("truth == 'scc'")["slide"].mode()[0]
     result, macro = primary(drop(THREE, f"truth == 'scc' and slide != '{home}'"))
