@@ -87,6 +87,8 @@ def status(folder: Folder) -> None:
     study = _open(folder)
     now = study.status()
     console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 200
     print(f"{study.setup.protocol.title}: {'closed' if now.closed else 'open'}. {now.summary}.")
     for rows in filter(None, (now.reader_rows(), now.flag_rows())):
         table = Table(*rows[0], box=None, pad_edge=False)

@@ -1,6 +1,8 @@
 from .access import Person as Person
 from .access import invitation_link as invitation_link
 from .creation import create_study as create_study
+from .host import Host as Host
+from .host import Visitor as Visitor
 from .labelling import Labels as Labels
 from .outcome import StudyResults as StudyResults
 from .protocol import Protocol as Protocol
@@ -11,5 +13,3 @@ from .study import open_study as open_study
 from .upkeep import verify_study as verify_study
 from .uploads import create_study_from_archive as create_study_from_archive
 from .uploads import tables_in_archive as tables_in_archive
-from .host import Host as Host
-from .host import Visitor as Visitor

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from PIL import Image, ImageOps
+from pillow_heif import register_heif_opener
 
 from reader_study.study.setup import Case
 from reader_study.study.trail import sha256
@@ -13,7 +14,9 @@ from tiletrial_core.executor import cores
 from tiletrial_core.files import MEGABYTE, read_bytes
 from tiletrial_core.progress import progress
 
-MAX_PIXELS = 64_000_000
+MAX_PIXELS = 120_000_000
+# Above this, a picture that was lossy already is a photograph, and too slow to send as PNG.
+_PHOTOGRAPH_PIXELS = 4_200_000
 MAX_BYTES = 200 * MEGABYTE
 # The surroundings are this many tiles wide; assets/viewer.js draws them to the same scale.
 SURROUNDINGS_TILES = 5
@@ -25,8 +28,9 @@ def copy_pictures(cases: list[Case], explanations: dict[str, str], folder: Path)
         sources = {"tile": case.private["image"], "explanation": explanations.get(case.name)}
         for kind, source in sources.items():
             if source:
-                _store(case, kind, "png", _bare_png(source, case.name), folder)
+                _store(case, kind, *_bare(source, case.name), folder)
 
+    register_heif_opener()
     # Not `with`: leaving it after a bad image would wait for all the others.
     pool = ThreadPoolExecutor(cores())
     try:
@@ -69,7 +73,7 @@ def _store(case: Case, kind: str, suffix: str, content: bytes, folder: Path) -> 
     case.pictures[kind] = [name, sha256(content)]
 
 
-def _bare_png(path: str, case: str) -> bytes:
+def _bare(path: str, case: str) -> tuple[str, bytes]:
     """Text chunks and EXIF can hold file names, labels and places, so none is passed on."""
     content = read_bytes(path, MAX_BYTES)
     try:
@@ -84,12 +88,15 @@ def _bare_png(path: str, case: str) -> bytes:
             "Replace it, or remove the case."
         ) from error
     if image.format == "PNG" and not image.info and not getattr(image, "private_chunks", None):
-        return content
-    profile = image.info.get("icc_profile")
+        return "png", content
+    profile = None if image.mode == "CMYK" else image.info.get("icc_profile")
     upright = ImageOps.exif_transpose(image)
+    upright.info = {}
+    if image.format in ("JPEG", "MPO", "HEIF") and image.width * image.height > _PHOTOGRAPH_PIXELS:
+        return "jpg", _encoded(upright.convert("RGB"), "JPEG", quality=95, icc_profile=profile)
     if upright.mode not in ("RGB", "L", "I;16"):
         upright = upright.convert("RGBA")
-    return _encoded(upright, "PNG", compress_level=1, icc_profile=profile)
+    return "png", _encoded(upright, "PNG", compress_level=1, icc_profile=profile)
 
 
 def _encoded(image: Image.Image, kind: str, **options: object) -> bytes:

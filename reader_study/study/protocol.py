@@ -100,9 +100,10 @@ class Protocol(Settings):
             raise ValueError("assistance is missing: name the table of the model's scores")
         elif self.adjudicator:
             raise ValueError('an adjudicator belongs to design = "labelling": remove one of them')
-        elif self.design == "sequential" and "washout_days" in self.model_fields_set:
-            if self.washout_days:
-                raise ValueError("a sequential design has no washout: remove washout_days")
+        elif self.design == "sequential" and self.model_dump(exclude_unset=True).get(
+            "washout_days"
+        ):
+            raise ValueError("a sequential design has no washout: remove washout_days")
         return self
 
     def _check_labelling(self) -> None:

@@ -1,6 +1,7 @@
 """One reader's side of a study. Only what `view` returns and `picture` opens may reach them."""
 
 import math
+import re
 import statistics
 from collections.abc import Mapping
 from pathlib import Path
@@ -130,7 +131,9 @@ class Room:
 
     def flag(self, ticket: str, comment: str) -> None:
         """Tell the coordinator about the case on screen."""
-        index, comment = self._index(ticket), comment.strip()
+        # One line without control characters, since `study status` prints it in a terminal.
+        comment = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", comment).split())
+        index = self._index(ticket)
         if len(comment) > MAX_COMMENT:
             raise InputError(f"Please keep the comment under {MAX_COMMENT:,} characters.")
         step = self._plan[index]

@@ -1,0 +1,255 @@
+import io
+import shutil
+import zipfile
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image, PngImagePlugin
+
+import wsi
+from reader_study.study import create_study, create_study_from_archive, open_study, verify_study
+from reader_study.study.protocol import readers_from_lines
+from tests.reader_study.study.helpers import SECRET, make_study, protocol, read, write_tables
+from tiletrial_core.errors import InputError
+
+EXAMPLES = Path(__file__).parents[3] / "examples" / "protocols"
+
+
+def rewrite(path, change):
+    change(pd.read_csv(path)).to_csv(path, index=False)
+
+
+def advice(study):
+    return {case.name: case.advice for case in study.setup.cases}
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("project")
+    write_tables(folder / "model", 1020, size=2)
+    shutil.copy(folder / "model/cases.csv", folder / "model/test_cases.csv")
+    shutil.copy(folder / "model/scores.csv", folder / "model/test_scores.csv")
+    (folder / "tiles").symlink_to(folder / "model")
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("name", "design", "cases"),
+    [
+        ("minimal", "crossover", 1020),
+        ("crossover", "crossover", 800),
+        ("sequential", "sequential", 300),
+        ("unaided-first", "unaided-first", 1020),
+        ("labelling", "labelling", 1000),
+    ],
+)
+def test_example_protocols_create_studies(project, name, design, cases):
+    study = create_study(shutil.copy(EXAMPLES / f"{name}.toml", project), project / name)
+    assert (study.setup.protocol.design, len(study.setup.counted_cases)) == (design, cases)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"washout": 3}, "rename it to 'washout_days'"),
+        ({"washout_days": -1}, "washout_days"),
+        ({"readers": ["Ann", "ann "]}, "already taken"),
+        ({"readers": []}, "readers"),
+        ({"design": "parallel"}, "crossover"),
+        ({"design": "sequential", "washout_days": 14}, "no washout"),
+        ({"assistance": None}, "assistance is missing"),
+        ({"adjudicator": "cyd"}, "labelling"),
+        ({"design": "labelling", "readers": ["ann"]}, "exactly two"),
+        ({"design": "labelling", "repeats": 2}, "no meaning"),
+        ({"classes": ["normal", "scc"]}, "normal, scc, other"),
+        ({"primary_endpoint": "auc_tumour"}, "auc_scc"),
+        ({"sample": 13}, "12 are available"),
+        ({"sample": {"scc": 5}}, "4 are available"),
+        ({"sample": {"scc": 4}}, "two classes"),
+        ({"practice": ["nobody"]}, "not a labelled case"),
+        ({"repeats": 7}, "at most half"),
+        ({"subgroups": ["site"]}, "no column 'site'"),
+        ({"surroundings": True}, "lacks source"),
+        ({"cases": "nowhere.csv"}, "nowhere.csv"),
+    ],
+)
+def test_bad_protocols_are_refused_and_leave_nothing(tmp_path, settings, message):
+    with pytest.raises(InputError, match=message):
+        make_study(tmp_path, **settings)
+    assert not list(tmp_path.glob("study/*"))
+
+
+@pytest.mark.parametrize(
+    ("table", "change", "message"),
+    [
+        ("scores", lambda t: t.assign(seen=t.index == 3), "case-3' is marked 'seen'"),
+        ("cases", lambda t: t.assign(seen=t.index == 3), "case-3' is marked 'seen'"),
+        ("scores", lambda t: t.drop(columns="seen"), "model_never_met_these_patients"),
+        ("scores", lambda t: t.assign(seen=t["seen"].mask(t.index == 0)), "model_never_met"),
+        ("scores", lambda t: t.drop(index=5), "no scores for case 'SECRET-case-5'"),
+        ("scores", lambda t: t.assign(score_scc=t["score_scc"].shift()), "no scores for case"),
+        ("scores", lambda t: t.drop(columns="score_other"), "no scores for class 'other'"),
+        ("scores", lambda t: t.assign(score_scc=t["score_scc"] * 9), "assistance_scale"),
+        ("scores", lambda t: t.assign(truth="scc"), "differs from its label"),
+        ("scores", lambda t: pd.concat([t, t.assign(reader="other")]), "assistant ="),
+        ("scores", lambda t: t.assign(explanation="gone.png"), "gone.png"),
+        ("cases", lambda t: t.assign(image="gone.png"), "gone.png"),
+        ("cases", lambda t: t.assign(image="cases.csv"), "it is no image"),
+        ("cases", lambda t: t.assign(label=""), "no labelled case"),
+    ],
+)
+def test_tables_that_would_spoil_the_study_are_refused(tmp_path, table, change, message):
+    write_tables(tmp_path)
+    rewrite(tmp_path / f"{table}.csv", change)
+    with pytest.raises(InputError, match=message):
+        make_study(tmp_path)
+    assert not list(tmp_path.glob("study/*"))
+
+
+def test_a_declaration_admits_outside_scores_but_never_seen_cases(tmp_path):
+    write_tables(tmp_path)
+    rewrite(tmp_path / "scores.csv", lambda t: t.assign(seen=True))
+    with pytest.raises(InputError, match="marked 'seen'"):
+        make_study(tmp_path, model_never_met_these_patients=True)
+    rewrite(tmp_path / "scores.csv", lambda t: t.drop(columns=["seen", "reader", "kind"]))
+    study = make_study(tmp_path, model_never_met_these_patients=True)
+    assert "declaration" in " ".join(study.results(early_look=True).notes)
+
+
+@pytest.mark.parametrize(
+    ("convert", "settings"),
+    [(lambda p: p, {}), (lambda p: 100 * p, {}), (np.log, {"assistance_scale": "logit"})],
+)
+def test_advice_is_a_percentage_on_any_scale(tmp_path, convert, settings):
+    _, table = write_tables(tmp_path)
+    columns = ["score_other", "score_normal", "score_scc"]
+    expected = 100 * table[columns].to_numpy()
+    table[columns] = convert(table[columns])
+    table[::-1].rename(columns=str.upper).to_csv(tmp_path / "scores.csv", index=False, sep=";")
+    study = make_study(tmp_path, classes=["Other", "normal", "SCC"], **settings)
+    assert study.setup.classes == ["other", "normal", "scc"]
+    assert np.allclose([advice(study)[name] for name in table["case"]], expected)
+
+
+def test_one_bare_score_advises_on_two_classes(tmp_path):
+    write_tables(tmp_path, classes=["benign", "malignant"])
+    rewrite(tmp_path / "scores.csv", lambda t: t[["case", "seen"]].assign(score=0.8))
+    with pytest.raises(InputError, match="positive ="):
+        make_study(tmp_path)
+    study = make_study(tmp_path, positive="benign")
+    assert dict(zip(study.setup.classes, study.setup.cases[0].advice, strict=True)) == {
+        "benign": 80,
+        "malignant": 20,
+    }
+    assert (study.setup.positive, study.setup.primary_endpoint) == ("benign", "auc")
+
+
+def test_the_sample_is_seeded_and_stratified_and_skips_unlabelled_cases(tmp_path):
+    write_tables(tmp_path, 130, size=2)
+    labels = ["normal"] * 24 + ["scc"] * 24 + ["other"] * 72 + [""] * 10
+    rewrite(tmp_path / "cases.csv", lambda t: t.assign(label=labels))
+
+    def drawn(name, **settings):
+        study = create_study(protocol(tmp_path, sample=40, **settings), tmp_path / name)
+        assert "10 were unlabelled" in study.setup.notes[0]
+        return study.setup.cases
+
+    cases = drawn("first")
+    for half in (0, 1):
+        strata = Counter((c.label, c.private["slide"]) for c in cases if c.half == half)
+        assert len(strata) == 12
+        assert all(count == (3 if label == "other" else 1) for (label, _), count in strata.items())
+    rewrite(tmp_path / "cases.csv", lambda t: t[::-1])
+    assert [(c.code, c.name) for c in drawn("again")] == [(c.code, c.name) for c in cases]
+    assert {c.name for c in drawn("other", seed=1)} != {c.name for c in cases}
+
+
+def test_the_study_stands_alone_and_can_move(tmp_path):
+    make_study(tmp_path / "source", washout_days=0).trail.engine.dispose()
+    shutil.move(tmp_path / "source/study", tmp_path / "moved 100%?")
+    shutil.rmtree(tmp_path / "source")
+    assert len(read(verify_study(tmp_path / "moved 100%?").room("ann"))) == 24
+
+
+def test_an_existing_study_or_a_foreign_folder_is_never_overwritten(tmp_path):
+    read(make_study(tmp_path).room("ann"), 2)
+    with pytest.raises(InputError, match="already holds a study"):
+        make_study(tmp_path)
+    assert verify_study(tmp_path / "study").status().readers[0].done == 2
+    with pytest.raises(InputError, match="not empty"):
+        create_study(protocol(tmp_path), tmp_path / "tiles")
+
+
+def test_copies_keep_the_pixels_and_lose_the_metadata(tmp_path):
+    cases, _ = write_tables(tmp_path, 4)
+    text, exif = PngImagePlugin.PngInfo(), Image.Exif()
+    text.add_text("Source", SECRET)
+    exif[0x010E], exif[0x0112] = SECRET, 6  # A description, and "turn me upright".
+    tile = Image.open(tmp_path / cases["image"][0]).copy()
+    tile.save(tmp_path / "text.png", pnginfo=text)
+    tile.save(tmp_path / "turned.jpg", exif=exif, comment=SECRET)
+    tile.resize((2400, 1800)).save(tmp_path / "photo.jpg", exif=exif, comment=SECRET)
+    images = [cases["image"][0], "text.png", "turned.jpg", "photo.jpg"]
+    rewrite(tmp_path / "cases.csv", lambda t: t.assign(image=images))
+
+    study = make_study(tmp_path)
+    by_name = sorted(study.setup.cases, key=lambda case: case.name)
+    copies = [study.folder / "images" / case.pictures["tile"][0] for case in by_name]
+    assert not any(SECRET.encode() in copy.read_bytes() for copy in copies)
+    assert np.array_equal(Image.open(copies[0]), tile)
+    assert np.array_equal(Image.open(copies[1]), tile)
+    assert np.array_equal(Image.open(copies[2]), np.rot90(Image.open(tmp_path / "turned.jpg"), -1))
+    assert (copies[3].suffix, Image.open(copies[3]).size) == (".jpg", (1800, 2400))
+
+
+def test_the_surroundings_have_the_tile_at_their_centre(tmp_path, shared_data):
+    wsi.tile([shared_data / "slides/CMU-1-Small-Region.svs"], tmp_path, workers=1)
+    study = make_study(tmp_path, design="labelling", sample=3, surroundings=True)
+    for case in study.setup.cases:
+        tile, around = (
+            Image.open(study.folder / "images" / case.pictures[kind][0])
+            for kind in ("tile", "surroundings")
+        )
+        middle = around.resize((32, 32), box=[around.width * n / 5 for n in (2, 2, 3, 3)])
+        assert np.abs(np.array(middle, float) - tile.resize((32, 32))).mean() < 3
+        assert case.mpp == pytest.approx(0.499)
+
+
+def zipped(folder):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for path in folder.rglob("*"):
+            archive.write(path, path.relative_to(folder))
+    return buffer
+
+
+def test_an_upload_may_name_only_its_own_files(tmp_path):
+    cases, _ = write_tables(tmp_path / "mine")
+    settings = {"cases": "cases.csv", "assistance": "scores.csv", "readers": ["ann"]}
+
+    def create(archive, name="refused", **changes):
+        return create_study_from_archive(settings | changes, archive, tmp_path / name, by="kim")
+
+    assert len(open_study(create(zipped(tmp_path / "mine"), "made").folder).setup.cases) == 12
+    with pytest.raises(InputError, match="outside the upload"):
+        create(zipped(tmp_path / "mine"), cases=str(tmp_path / "mine/cases.csv"))
+    absolute = [tmp_path / "mine" / image for image in cases["image"]]
+    rewrite(tmp_path / "mine/cases.csv", lambda t: t.assign(image=absolute))
+    with pytest.raises(InputError, match="outside the upload"):
+        create(zipped(tmp_path / "mine"))
+    with pytest.raises(InputError, match="cannot be unpacked"):
+        create(io.BytesIO(b"case,image"))
+
+
+def test_readers_typed_in_a_form_keep_their_attributes(tmp_path):
+    readers = readers_from_lines("Lee, A.; 12; yes\n\nbob\ncyd\t\tno\n")
+    assert {
+        r.name: r.attributes for r in make_study(tmp_path, readers=readers).setup.readers.values()
+    } == {
+        "Lee, A.": {"board_certified": True, "years": 12},
+        "bob": {},
+        "cyd": {"board_certified": False},
+    }
