@@ -1,0 +1,237 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from distributed import LocalCluster
+from PIL import Image
+
+import classifiers
+import wsi
+from classifiers.model import read_card
+from tests.classifiers.samples import FROZEN, SIZE, probabilities, read, write_slide
+from tiletrial_core.cases import read_cases
+from tiletrial_core.errors import InputError
+from tiletrial_core.scores import read_scores
+
+
+@pytest.fixture(scope="module")
+def slide(tmp_path_factory):
+    """Scanned at twice the model's magnification."""
+    return write_slide(tmp_path_factory.mktemp("slides") / "biopsy.svs", mpp=0.5)
+
+
+@pytest.fixture(scope="module")
+def scored(frozen, slide, tmp_path_factory):
+    return classifiers.predict(frozen.folder, slide, tmp_path_factory.mktemp("scored"))
+
+
+def edited(model, folder, **changes):
+    shutil.copytree(model, folder)
+    card = json.loads((folder / "model.json").read_text())
+    (folder / "model.json").write_text(json.dumps(card | changes))
+    return folder
+
+
+def test_a_saved_model_gives_its_test_scores_again_and_knows_whom_it_met(tuned, cases, tmp_path):
+    result = classifiers.predict(tuned.folder, cases, tmp_path)
+    scores = read_scores(result.scores).rows
+    unseen = scores[~scores["seen"]]
+    assert result.precision == "float32"
+    assert unseen["case"].tolist() == tuned.scores["case"].tolist()
+    assert probabilities(unseen) == pytest.approx(probabilities(tuned.scores), abs=1e-6)
+
+
+def test_seen_follows_the_patient_the_slide_or_the_very_file(frozen, cases, tmp_path):
+    Image.new("RGB", (SIZE, SIZE), "purple").save(tmp_path / "new.png")
+    new, old = str(tmp_path / "new.png"), read_cases(cases)["image"][0]
+    rows = read_cases(cases)[:5].assign(
+        image=[new, new, new, new, old],
+        patient=["new", "003", "3", "", ""],
+        slide=["new", "new", "new", "S3", ""],
+        label=["SCC", "dysplasia", "", "", ""],
+    )
+    scores = read_scores(classifiers.predict(frozen.folder, rows, tmp_path / "out").scores).rows
+    assert scores["seen"].tolist() == [False, True, False, True, True]
+    assert scores["truth"].tolist() == ["scc", "", "", "", ""]
+
+
+def test_images_are_taken_singly_or_by_the_folder(frozen, cases, tmp_path):
+    (tmp_path / "in/scc").mkdir(parents=True)
+    (tmp_path / "in/notes.txt").write_text("not a slide")
+    Image.open(cases.with_name("s0-scc-0.png")).save(tmp_path / "in/scc/a.tif")
+    for source in (tmp_path / "in", tmp_path / "in/scc/a.tif"):
+        scores = read(classifiers.predict(frozen.folder, source, tmp_path / "out").scores)
+        assert (scores["score_scc"] > 0.8).tolist() == [True]
+
+
+def test_tiles_of_another_magnification_are_refused(frozen, cases, tmp_path):
+    with pytest.raises(InputError, match=f"16 µm wide.*32 µm.*--size {SIZE} --mpp 1"):
+        classifiers.predict(frozen.folder, read_cases(cases).assign(mpp=0.5), tmp_path)
+
+
+def test_an_unreadable_image_gets_no_score(frozen, cases, tmp_path):
+    rows = read_cases(cases)
+    rows.loc[7, "image"] = str(cases)
+    with pytest.raises(InputError, match=r"(?s)1 of its images.*cases\.csv"):
+        classifiers.predict(frozen.folder, rows, tmp_path)
+    assert not (tmp_path / "scores.csv").exists()
+
+
+def test_a_slide_is_read_at_the_models_scale(scored):
+    scores = read(scored.scores)
+    assert (set(scores["extent"]), set(scores["mpp"]), len(scores)) == ({2 * SIZE}, {1}, 80)
+    assert ((scores["score_scc"] > 0.5) == (scores["x"] >= 512)).all()
+    assert not scores["seen"].any()
+    (summary,) = read(scored.folder / "slides.csv").to_dict("records")
+    assert (summary["tiles"], summary["share_scc"], summary["area_mm2"]) == (80, 0.4, 0.082)
+
+
+def test_streamed_tiles_score_as_the_files_of_tile_do(frozen, slide, tmp_path):
+    tiles = wsi.tile(slide, tmp_path / "tiles", size=SIZE, mpp=1.0, workers=1)
+    from_files, streamed = (
+        read(classifiers.predict(frozen.folder, source, tmp_path / "out", float32=True).scores)
+        .set_index("case")
+        .filter(like="score_")
+        for source in (tiles.cases, slide)
+    )
+    assert (from_files - streamed).abs().to_numpy().max() < 1e-5
+
+
+def test_heat_maps_lie_over_their_tissue(scored):
+    picture = np.asarray(Image.open(scored.folder / "slides/biopsy/heatmap_scc.png")).astype(int)
+    glass, normal, scc = picture[60, 60], picture[400, 505], picture[400, 518]
+    assert np.ptp(glass) == 0
+    assert normal[2] > normal[1]
+    assert scc[1] > scc[2] + 80
+    assert (scored.folder / "slides/biopsy/top_class.png").exists()
+
+
+def test_the_geojson_has_qupaths_form_and_reads_back_as_labels(scored, slide):
+    path = scored.folder / "slides/biopsy/tiles.geojson"
+    properties = json.loads(path.read_text())["features"][0]["properties"]
+    assert properties["objectType"] == "tile"
+    assert len(properties["classification"]["color"]) == 3
+    assert sum(properties["measurements"].values()) == pytest.approx(1, abs=1e-3)
+    labels = {(t.x >= 512, t.label) for t in wsi.stream_tiles(slide, size=64, annotations=path)}
+    assert labels == {(False, "normal"), (True, "scc")}
+
+
+def test_slides_use_a_faster_precision_only_if_it_passed(frozen, slide, cases, tmp_path):
+    trials = [trial.model_dump() for trial in read_card(frozen.folder).precision_trials]
+    if not trials:
+        pytest.skip("this machine computes in float32 only")
+    for passed in (True, False):
+        judged = [trial | {"passed": passed} for trial in trials]
+        model = edited(frozen.folder, tmp_path / str(passed), precision_trials=judged)
+        used = classifiers.predict(model, slide, tmp_path / "out").precision
+        assert used == (trials[-1]["precision"] if passed else "float32")
+        assert classifiers.predict(model, cases, tmp_path / "out").precision == "float32"
+
+
+def test_slides_get_the_colour_conversion_of_the_training_tiles(cases, slide, scored, tmp_path):
+    model = classifiers.train(read_cases(cases).assign(colour="reinhard"), tmp_path / "m", FROZEN)
+    tiles = wsi.tile(slide, tmp_path / "tiles", size=SIZE, mpp=1.0, stain="reinhard", workers=1)
+    from_files, streamed = (
+        read(classifiers.predict(model.folder, source, tmp_path / "out", float32=True).scores)
+        for source in (tiles.cases, slide)
+    )
+    assert streamed["score_scc"].mean() == pytest.approx(from_files["score_scc"].mean(), abs=1e-5)
+
+
+def test_a_slide_without_a_scale_asks_for_one(frozen, tmp_path):
+    bare = write_slide(tmp_path / "bare.svs", mpp=None)
+    with pytest.raises(InputError, match="--slide-mpp"):
+        classifiers.predict(frozen.folder, bare, tmp_path / "out")
+    assert classifiers.predict(frozen.folder, bare, tmp_path / "out", slide_mpp=1).cases == 80
+
+
+def test_a_cohort_outlives_a_bad_slide_and_resumes(frozen, tmp_path, tiletrial):
+    (tmp_path / "in").mkdir()
+    for name in ("s1", "fresh", "relapse"):
+        write_slide(tmp_path / f"in/{name}.svs")
+    (tmp_path / "in/broken.svs").write_text("<html>Not found</html>")
+    (tmp_path / "sheet.csv").write_text("slide,patient\ns1,\nfresh,900\nrelapse,004\nbroken,901\n")
+    out = tmp_path / "out"
+    arguments = (
+        "predict",
+        frozen.folder,
+        tmp_path / "in",
+        "-o",
+        out,
+        "--sheet",
+        tmp_path / "sheet.csv",
+    )
+    assert "broken.svs" in tiletrial(*arguments, "--workers", 2, status=1).stderr
+    seen = read(out / "scores.csv").groupby("slide")["seen"].all().to_dict()
+    assert seen == {"fresh": False, "relapse": True, "s1": True}
+    assert read(out / "slides.csv")["failure"].notna().tolist() == [True, False, False, False]
+
+    written = (out / "slides/fresh/scores.csv").stat().st_mtime_ns
+    write_slide(tmp_path / "in/broken.svs")
+    tiletrial(*arguments)
+    assert len(read_scores(out / "scores.csv").rows) == 4 * 80
+    assert (out / "slides/fresh/scores.csv").stat().st_mtime_ns == written
+
+
+def test_a_file_that_is_no_slide_is_bad_input(frozen, tmp_path, tiletrial):
+    (tmp_path / "page.svs").write_text("<html>Not found</html>")
+    for name in ("page.svs", "absent.svs"):
+        done = tiletrial(
+            "predict", frozen.folder, tmp_path / name, "-o", tmp_path / "out", status=2
+        )
+        assert name in done.stderr
+
+
+def test_a_slide_smaller_than_a_tile_is_explained(frozen, tmp_path):
+    bare = write_slide(tmp_path / "bare.svs")
+    model = edited(frozen.folder, tmp_path / "model", scale={"tile_size": 1024})
+    assert classifiers.predict(model, bare, tmp_path / "out").cases == 0
+    assert "smaller than one tile" in read(tmp_path / "out/slides.csv")["warnings"][0]
+
+
+def test_dask_gives_the_same_scores(frozen, cases, slide, scored, tmp_path):
+    local = classifiers.predict(frozen.folder, cases, tmp_path / "local")
+    options = {"host": "127.0.0.1", "dashboard_address": None, "protocol": "tcp"}
+    with LocalCluster(n_workers=1, threads_per_worker=2, processes=False, **options) as cluster:
+        for source, expected in ((cases, local), (slide, scored)):
+            address = cluster.scheduler_address
+            result = classifiers.predict(
+                frozen.folder, source, tmp_path / "dask", scheduler=address
+            )
+            assert probabilities(read(result.scores)) == pytest.approx(
+                probabilities(read(expected.scores)), abs=1e-6
+            )
+
+
+def test_grad_cam_pictures_are_named_in_the_score_table(frozen, slide, tmp_path):
+    on_slide = classifiers.predict(frozen.folder, slide, tmp_path, explain=True)
+    for table in (frozen.folder / "test_scores.csv", on_slide.scores):
+        names = read(table)["explanation"]
+        assert names.is_unique
+        assert not names.str.contains("scc|normal|other").any()
+        assert {Image.open(table.parent / name).size for name in names} == {(SIZE, SIZE)}
+
+
+def test_a_changed_or_newer_model_is_refused(frozen, tmp_path):
+    model = edited(frozen.folder, tmp_path / "model")
+    (model / "weights.safetensors").write_bytes(b"\x80\x04N.")
+    with pytest.raises(InputError, match="does not match"):
+        classifiers.load_model(model)
+    (model / ".tiletrial.json").write_text('{"kind": "model", "version": 99}')
+    with pytest.raises(InputError, match="Upgrade"):
+        classifiers.load_model(model)
+
+
+def test_prediction_unpickles_nothing_and_loads_no_tensorflow(tuned, cases, tmp_path):
+    script = """
+import sys, classifiers
+predict, events = classifiers.predict, []
+sys.addaudithook(lambda event, _: events.append(event))
+predict(*sys.argv[1:])
+print({"pickle.find_class", "socket.connect"} & set(events), {"keras"} & set(sys.modules))
+"""
+    command = [sys.executable, "-c", script, tuned.folder, cases, tmp_path]
+    assert subprocess.check_output(command, text=True) == "set() set()\n"
