@@ -1,0 +1,53 @@
+"""Simulated readers, who rate a study through the same door as people do."""
+
+import zlib
+
+import numpy as np
+from scipy.special import softmax
+
+from reader_study.study import Study
+from reader_study.study.schedule import AIDED, Step
+from tiletrial_core.errors import InputError
+
+
+def simulate_readers(study: Study, seed: int = 0) -> None:
+    """Give every rating that is due. Any benefit of the model is assumed here, not found.
+
+    Each reader sees the truth through noise, part of which all readers share. When aided, they
+    add the model's log-probabilities to their own impression, weighted by their trust in it.
+    """
+    if not study.setup.protocol.simulated:
+        raise InputError(
+            f"{study.folder} is a real study. Only one whose protocol says "
+            "simulated = true may take simulated ratings."
+        )
+    classes = list(study.setup.classes)
+    for code in study.setup.readers:
+        random = _generator(seed, code)
+        skill, trust = random.uniform(1.4, 2.4), random.uniform(0.08, 0.3)
+        room = study.room(code)
+        while due := room.due():
+            ticket, step = due
+            evidence = skill * (np.array(classes) == step.case.label)
+            evidence += _noise(step, code, seed, len(classes))
+            if step.arm == AIDED:
+                evidence += trust * np.log(np.array(step.case.advice) + 1)
+            scores = (100 * softmax(evidence)).round().tolist()
+            seconds = random.lognormal(2 if step.arm == AIDED else 2.2, 0.4)
+            room.answer(ticket, dict(zip(classes, scores, strict=True)), seconds)
+
+
+def _noise(step: Step, reader: str, seed: int, classes: int) -> np.ndarray:
+    """How hard the case is for everyone, how it strikes this reader, and how it does this time."""
+    sources = {(): 0.7, (reader,): 0.6, (reader, step.arm, str(step.repeat)): 0.35}
+    return np.sum(
+        [
+            _generator(seed, step.case.code, *key).normal(0, spread, classes)
+            for key, spread in sources.items()
+        ],
+        axis=0,
+    )
+
+
+def _generator(seed: int, *names: str) -> np.random.Generator:
+    return np.random.default_rng([seed, *(zlib.crc32(name.encode()) for name in names)])
