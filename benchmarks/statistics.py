@@ -1,9 +1,10 @@
 """The time and memory of `analyze`, from Python, as a command and in the browser.
 
-Run `python -m benchmarks.statistics [python] [command]`. All studies are simulated.
+Run `python -m benchmarks.statistics [python] [command] [browser]`. All studies are simulated.
 """
 
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -13,7 +14,7 @@ from statistics import median
 
 from tests.reader_study.simulated import Simulation, full_study
 
-RUNS = 3
+RUNS = 5
 # In a process of its own, so that the peak is this call's. Imports are timed apart.
 CALL = """
 import json, sys, time
@@ -72,8 +73,31 @@ def commands(folder: Path) -> None:
             print(f"| `{verb}`, {name} | {median(seconds):.1f} |", flush=True)
 
 
+def uploads(folder: Path) -> None:
+    from playwright.sync_api import sync_playwright
+
+    from tests.apps.web.driver import Server, sign_in
+    from tests.reader_study.study.helpers import make_study
+
+    print("| From upload to the report on screen | Seconds |\n|---|---|")
+    make_study(folder)
+    with Server(folder / "study") as server, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = sign_in(browser, server.coordinator_link)
+        page.get_by_text("Analyse a file").click()
+        for name, readers, slides in (("first", 6, 20), ("second", 6, 20), ("third", 20, 125)):
+            path = folder / f"{name}.csv"
+            full_study(readers=readers, slides=slides, tiles=40).to_csv(path, index=False)
+            started = time.perf_counter()
+            page.locator("input[type=file]").set_input_files(path)
+            page.frame_locator("iframe[title=Report]").get_by_text(path.name).first.wait_for()
+            seconds = time.perf_counter() - started
+            print(f"| {readers} × 2 × {slides * 40:,}, the server's {name} | {seconds:.1f} |")
+        browser.close()
+
+
 if __name__ == "__main__":
-    parts = {"python": python_calls, "command": commands}
+    parts = {"python": python_calls, "command": commands, "browser": uploads}
     with tempfile.TemporaryDirectory() as scratch:
         for part in sys.argv[1:] or parts:
             parts[part](Path(scratch))

@@ -1,5 +1,6 @@
 """CSV, TSV and workbook files as grids of text that start at the header row."""
 
+import contextlib
 import csv
 import io
 import zipfile
@@ -8,6 +9,8 @@ from itertools import islice
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
 
 from tiletrial_core.errors import InputError
 from tiletrial_core.files import MEGABYTE, read_bytes, read_text
@@ -35,16 +38,7 @@ def delimited_grid(path: Path, known: Collection[str]) -> tuple[pd.DataFrame, st
         choice, header = _find_header(readings, known, path)
         rows, separator = readings[choice], _SEPARATORS[choice]
         width = len(rows[header])
-        grid = pd.read_csv(
-            io.BytesIO(text.encode()),
-            sep=separator,
-            header=None,
-            names=range(max(map(len, rows))),
-            dtype=str,
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-        )
+        grid = _cells(text.encode(), separator, max(map(len, rows)))
     except (csv.Error, pd.errors.ParserError) as error:
         cause = str(error).rpartition("C error: ")[2].strip()
         raise InputError(
@@ -104,6 +98,35 @@ def workbook_sheets(path: Path) -> dict[str, list[list[str]]]:
         raise InputError(
             f"{path} cannot be read as a workbook ({error}). Save it again as xlsx or CSV."
         ) from error
+
+
+def _cells(content: bytes, separator: str, width: int) -> pd.DataFrame:
+    """Every row of a text table, blank ones too.
+
+    Arrow is three times as fast as pandas, but refuses short rows, misreads a space before a
+    quote and lets an open quote swallow the file. So it serves where each line is a full row.
+    """
+    names = [str(place) for place in range(width)]
+    if b' "' not in content:
+        with contextlib.suppress(pa.ArrowInvalid):
+            table = arrow_csv.read_csv(
+                pa.BufferReader(content),
+                arrow_csv.ReadOptions(column_names=names, use_threads=False),
+                arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+                arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+            )
+            if len(table) == content.count(b"\n") + (not content.endswith(b"\n")):
+                return table.combine_chunks().to_pandas(use_threads=False)
+    return pd.read_csv(
+        io.BytesIO(content),
+        sep=separator,
+        header=None,
+        names=names,
+        dtype=str,
+        na_filter=False,
+        skip_blank_lines=False,
+        skipinitialspace=True,
+    )
 
 
 def _cell_text(cell: object) -> str:

@@ -149,6 +149,9 @@ def _spread_over_case(sheet: Sheet, column: str, case_of_row: NDArray[np.intp]) 
 
 def _settle_kind(sheet: Sheet, standalone: Collection[str]) -> None:
     rows = sheet.rows
+    if "kind" not in rows and not standalone:
+        rows["kind"] = "human"
+        return
     kinds = rows["kind"].str.lower() if "kind" in rows else pd.Series("", rows.index, dtype=str)
     unknown = ~kinds.isin(["", "human", "model"])
     if unknown.any():

@@ -59,7 +59,8 @@ class Interval:
             return replace(self, low=max(self.low, 0.0), high=min(self.high, 1.0))
         df = min(self.df, self.clusters_df)
         reach = special.stdtrit(df, 1 - ALPHA / 2) * self.se / (self.estimate * (1 - self.estimate))
-        low, high = special.expit(special.logit(self.estimate) + np.array([-reach, reach])).tolist()
+        centre = special.logit(self.estimate)
+        low, high = float(special.expit(centre - reach)), float(special.expit(centre + reach))
         return replace(self, df=df, low=low, high=high)
 
 

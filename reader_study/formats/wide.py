@@ -73,5 +73,5 @@ def _is_wide(sheet: Sheet) -> bool:
 
 def _mostly_numbers(cells: pd.Series) -> bool:
     """True for a column with a slip or two as well, which is then refused with its row."""
-    filled = cells[~cells.isin(NO_VALUE)].str.replace(",", ".")
-    return bool(pd.to_numeric(filled, errors="coerce").notna().mean() > 0.5)
+    filled = cells[~cells.isin(NO_VALUE)]
+    return bool(filled.str.fullmatch(r"[-+−(]?[\d.,]+([eE][-+]?\d+)?[-)]?").mean() > 0.5)

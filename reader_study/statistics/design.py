@@ -11,6 +11,7 @@ from reader_study.statistics.panel import Panel
 from reader_study.statistics.reads import Reads
 
 ENOUGH_CLUSTERS = 10
+_STRAY_SHARE = 0.1
 
 
 def describe(reads: Reads, options: Options) -> Json:
@@ -64,6 +65,10 @@ def cautions(reads: Reads, result: Json) -> Iterator[str]:
         if not found["cases"]:
             yield f"No case is of class {name}. Macro means cover the other classes."
     yield from _on_missing_reads(result["flow"], design)
+    by_arm = reads.panel.read.sum(axis=(1, 2))
+    for arm, count in zip(design["arms"], by_arm, strict=True):
+        if count < _STRAY_SHARE * by_arm.max():
+            yield f"The arm {arm!r} has only {counted(count, 'read')}. Check how it is spelt."
     if left_out := primary["readers_left_out"]:
         yield (
             f"Left out of the means and tests of the {primary['title']}, for lack of an arm or of "

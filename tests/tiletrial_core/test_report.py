@@ -67,3 +67,19 @@ def test_workbook_keeps_digits_and_holds_no_formula(document):
 
 def test_a_figure_is_reproducible():
     assert bars() == bars()
+
+
+def test_intervals_and_p_values_are_printed_without_hiding_their_side():
+    rows = [{"CI": (-0.0004, 0.088), "p": p} for p in (0.0004, 0.0497, 0.0625, 0.3)]
+    table = report.DataTable("Tests.", rows, formats={"p": "p"})
+    assert table.cells[0][0] == "−0.0004 to 0.088"
+    assert [p for _, p in table.cells] == ["<0.001", "0.0497", "0.0625", "0.300"]
+    content = report.to_xlsx(report.Document("Title", "", [table]))
+    header, first = openpyxl.load_workbook(io.BytesIO(content)).active.iter_rows(
+        3, 4, values_only=True
+    )
+    assert dict(zip(header, first, strict=True)) == {
+        "CI, lower": -0.0004,
+        "CI, upper": 0.088,
+        "p": 0.0004,
+    }

@@ -135,6 +135,19 @@ def test_any_bytes_give_a_table_or_a_clear_error(tmp_path_factory, content):
     assert outcome.startswith(str(path))
 
 
+@given(st.text('ab1 ,"\n\r', max_size=25))
+def test_both_parsers_give_the_same_cells(text):
+    def outcome(content):
+        try:
+            return grids._cells(content.encode(), ",", 2).map(str.strip).to_numpy()[1:].tolist()
+        except pd.errors.ParserError:
+            return "refused"
+
+    body = f"1,2\n{text},x\n3,4\n"
+    # A space before a quote sends the table to pandas.
+    assert outcome(f"a,b\n{body}") == outcome(f'a, "b"\n{body}')
+
+
 def test_fold_ignores_case_and_spacing_but_keeps_signs():
     assert fold(" Low risk") == fold("low-risk") == fold("LOW_RISK")
     assert len({fold("HER2+"), fold("HER2-"), fold("HER2")}) == 3

@@ -92,6 +92,14 @@ def test_a_new_result_replaces_our_figures_and_keeps_the_users(result, tmp_path)
     assert figures == {"mine", "readers", "flow", "roc", "roc_readers_auc"}
 
 
+@pytest.mark.parametrize("name", ["fleiss1971", "asah", "smartphone_hrnet", "mitotic"])
+def test_other_kinds_of_real_table_get_every_file(shared_data, name):
+    result = analyze(shared_data / "ratings" / f"{name}.csv")
+    files = result.files()
+    assert f"{name}.csv" in files["report.html"].decode()
+    assert json.loads(files["results.json"])["finding"] == result.finding
+
+
 def test_a_control_character_in_a_name_does_not_break_a_figure():
     table = Simulation(slides=3, tiles=8).table().replace({"R1": "a\x01b", "aided": "c\x1b\nd"})
     assert analyze(table).files()["report.pdf"].startswith(b"%PDF")

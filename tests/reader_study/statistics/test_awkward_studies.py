@@ -164,6 +164,11 @@ def test_a_reader_who_left_early_is_named_and_does_not_skew_the_arms(kept):
     assert result["cautions"][-1].endswith("R4.")
 
 
+def test_a_misspelt_arm_is_pointed_out():
+    result, _ = primary(TWO.assign(arm=TWO["arm"].mask(TWO.index == 5, "unaided.")))
+    assert "The arm 'unaided.' has only 1 read. Check how it is spelt." in result["cautions"]
+
+
 def test_readers_nested_in_arms_with_cases_fixed_is_students_test():
     table = Simulation(readers=7).table().query("(reader < 'R4') == (arm == 'aided')")
     result, found = primary(table, fixed="cases")
