@@ -1,5 +1,7 @@
 from .comparison import Comparison as Comparison
 from .comparison import compare as compare
+from .ensembles import Ensemble as Ensemble
+from .ensembles import ensemble as ensemble
 from .model import Model as Model
 from .model import load_model as load_model
 from .prediction import Prediction as Prediction

@@ -4,6 +4,7 @@ import threading
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import product
 from pathlib import Path
 
@@ -13,11 +14,11 @@ from classifiers.learners.learner import Learner, make_learner
 from classifiers.networks.encoders import starting_encoder, weights_digest
 from classifiers.outputs import REPORT_FILE, fingerprint, quietly, sole_use, write_report
 from classifiers.ranking import Ranking, rank
-from classifiers.recipe import Recipe, load_recipe
+from classifiers.recipe import Network, Recipe, load_recipe
 from classifiers.reports.cautions import cautions
 from classifiers.reports.comparison import comparison_report
 from classifiers.splits import Split, plan_splits
-from tiletrial_core.errors import TiletrialError
+from tiletrial_core.errors import InputError, TiletrialError
 from tiletrial_core.executor import Executor, open_executor
 from tiletrial_core.folders import PathLike
 from tiletrial_core.progress import note
@@ -59,8 +60,8 @@ class _Run:
         return f"{self.variant}, seed {self.seed}, {self.split.name}"
 
     @property
-    def cost_class(self) -> tuple[str, str]:
-        return self.recipe.network.model, self.recipe.training.optimizer
+    def cost_class(self) -> tuple[Network, str, str]:
+        return self.recipe.network, self.recipe.training.optimizer, self.recipe.training.sampling
 
     def learner(self, dataset: Dataset) -> Learner:
         encoder = starting_encoder(self.recipe.network, self.seed)
@@ -80,6 +81,8 @@ def compare(
     seed: int = 0,
     folds: int | None = None,
     split_by: str | None = None,
+    task: str | None = None,
+    metadata: Sequence[str] | None = None,
     estimate_only: bool = False,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -95,6 +98,8 @@ def compare(
     base = load_recipe(recipe).changed(
         training={"epochs": epochs},
         split={"folds": folds, "by": split_by},
+        task=task,
+        metadata=metadata,
         compare={
             "models": models,
             "optimizers": optimizers,
@@ -102,7 +107,9 @@ def compare(
             "seeds": seeds,
         },
     )
-    dataset = load_dataset(cases, base.split)
+    if base.method == "oralcam":
+        raise InputError("compare ranks classifiers. For the oralcam recipe, use train --folds.")
+    dataset = load_dataset(cases, base.split, task=base.task, photographs=bool(base.photo))
     splits = plan_splits(dataset, base.split, seed)[: base.split.folds]
     runs = _runs(base, dataset, splits, seed, Path(output).resolve() / "runs")
     with sole_use(output, KIND, VERSION) as folder:
@@ -134,22 +141,29 @@ def _runs(
     base: Recipe, dataset: Dataset, splits: list[Split], first_seed: int, folder: Path
 ) -> list[_Run]:
     """All runs, seed by seed, so that an interrupted grid has advanced evenly."""
-    grid, variants = base.compare, []
-    for model in dict.fromkeys(grid.models or [base.network.model]):
+    grid, recipes = base.compare, {}
+    for model, optimizer, schedule in product(
+        grid.models or [base.network.model],
+        grid.optimizers or [base.training.optimizer],
+        grid.schedules or [base.training.schedule],
+    ):
         # A cluster's workers have a working folder of their own.
-        found = str(Path(model).resolve()) if Path(model, "model.safetensors").exists() else model
-        network = base.changed(network={"model": found})
-        start = weights_digest(starting_encoder(network.network, 0))
-        for optimizer, schedule in product(
-            dict.fromkeys(grid.optimizers or [base.training.optimizer]),
-            dict.fromkeys(grid.schedules or [base.training.schedule]),
-        ):
-            recipe = network.changed(training={"optimizer": optimizer, "schedule": schedule})
-            name = model if base.method == "frozen" else f"{model} {optimizer} {schedule}"
-            settings = recipe.model_dump(exclude={"name", "compare"})
-            variants.append(
-                (name, recipe, fingerprint(dataset.digest(), start, settings, first_seed))
-            )
+        found = str(Path(model).resolve()) if any(Path(model).glob("*.safetensors")) else model
+        name = f"{model} {optimizer} {schedule}" if base.method == "fine-tune" else model
+        training = {"optimizer": optimizer, "schedule": schedule}
+        recipes[name] = base.changed(network={"model": found}, training=training)
+    first = next(iter(recipes.values()))
+    recipes |= {name: first.changed(**changes) for name, changes in grid.ablations.items()}
+
+    @cache
+    def start(network: Network) -> str:
+        return weights_digest(starting_encoder(network, 0))
+
+    variants, data = [], dataset.digest(base.metadata)
+    for name, recipe in recipes.items():
+        settings = recipe.model_dump(exclude={"name", "compare"})
+        key = fingerprint(data, start(recipe.network), settings, first_seed)
+        variants.append((name, recipe, key))
     return [
         _Run(name, recipe, seed, split, folder / key / f"seed {seed}")
         for seed in range(first_seed, first_seed + grid.seeds)

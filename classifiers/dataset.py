@@ -1,8 +1,7 @@
 """The cases that training may use: labelled, readable, unambiguous, and in groups."""
 
 import hashlib
-import io
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,25 +9,30 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from classifiers.decoding import decode
 from classifiers.duplicates import DETAIL_SIZE, THUMBNAIL_SIZE, duplicate_pairs, thumbnail
-from classifiers.images import decode_image
+from classifiers.images import MAX_IMAGE_BYTES, squared
+from classifiers.metadata import describe, encode
+from classifiers.photos import quality, repeats
+from classifiers.photos.intake import photo_of
 from classifiers.recipe import Splitting
 from classifiers.streams import ahead
+from classifiers.tasks import Task, mapped
 from tiletrial_core.cases import cluster_column, read_cases
 from tiletrial_core.errors import InputError
 from tiletrial_core.executor import cores
-from tiletrial_core.files import MEGABYTE, read_bytes
+from tiletrial_core.files import read_bytes
 from tiletrial_core.progress import progress
 from tiletrial_core.sheets import Table
 
 MAX_CLASSES = 100
-MAX_IMAGE_BYTES = 500 * MEGABYTE
 _NAMED_IN_A_MESSAGE = 20
+_TRAITS = [("width", int), ("height", int), ("format", "U4"), ("bytes", int)]
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Row by row: the case, its class's position, its file's hash, its size, and its group.
+    """Row by row: the case, its class's position, its file's hash and traits, and its group.
 
     A group is what a split never divides, and `unit` is the word for it. `duplicates` lists
     every case that has a copy, the `left_out` ones included.
@@ -39,11 +43,16 @@ class Dataset:
     classes: tuple[str, ...]
     labels: np.ndarray
     hashes: np.ndarray
-    sides: np.ndarray
+    traits: pd.DataFrame
     groups: np.ndarray
     unit: str
     unlabelled: int
     duplicates: pd.DataFrame
+
+    @property
+    def sides(self) -> np.ndarray:
+        """Each image's shorter side, as stored."""
+        return self.traits[["width", "height"]].to_numpy().min(axis=1)
 
     @property
     def microns(self) -> pd.Series:
@@ -58,26 +67,41 @@ class Dataset:
         counts = np.bincount(self.labels[rows], minlength=len(self.classes)).clip(min=1)
         return len(rows) / (len(counts) * counts) if balanced else np.ones(len(counts))
 
-    def digest(self) -> str:
-        """A hash of the images, their labels and their grouping."""
-        parts = (self.hashes, self.labels, self.groups, np.array(self.classes))
+    def digest(self, metadata: Sequence[str] = ()) -> str:
+        """A hash of the images, their labels, their grouping and any `metadata` columns."""
+        parts: tuple[np.ndarray, ...] = (
+            self.hashes,
+            self.labels,
+            self.groups,
+            np.array(self.classes),
+        )
+        if metadata:
+            parts += (encode(self.cases, describe(self.cases, metadata, self.name), self.name),)
         return hashlib.sha256(b"".join(part.tobytes() for part in parts)).hexdigest()
 
 
-def load_dataset(source: Table, splitting: Splitting, labelled: bool = True) -> Dataset:
+def load_dataset(
+    source: Table,
+    splitting: Splitting,
+    labelled: bool = True,
+    task: Task | None = None,
+    photographs: bool = False,
+) -> Dataset:
     """Read a case table and every image in it, and find what belongs together.
 
     Cases that are not `labelled` have their truth elsewhere: all are kept, as one class.
+    Repeat shots are sought among `photographs` and any oblong images that name no patient.
     """
     name = "The case table" if isinstance(source, pd.DataFrame) else str(source)
     table = read_cases(source) if labelled else read_cases(source).assign(label="all")
-    cases = table[table["label"] != ""].reset_index(drop=True)
+    cases = mapped(table[table["label"] != ""].reset_index(drop=True), task or {}, name)
     if labelled:
         _check_classes(
             name, cases["label"], "Add a 'label' column, or put images in class folders."
         )
     paths = cases["image"].tolist()
-    hashes, sides, thumbnails = _inspect(name, paths)
+    unnamed = (cases.filter(["patient", "slide"]) == "").all(axis=1) | (splitting.by == "tile")
+    hashes, traits, thumbnails, shots = _inspect(name, paths, photographs, unnamed.to_numpy())
 
     picture = components(len(cases), duplicate_pairs(paths, hashes, thumbnails))
     labels_of_picture = cases["label"].groupby(picture)
@@ -88,7 +112,9 @@ def load_dataset(source: Table, splitting: Splitting, labelled: bool = True) -> 
     )
 
     column = cluster_column(cases) if splitting.by == "patient" else None
-    groups = _groups(cases, picture) if column else picture
+    copies = pd.Series(np.arange(len(cases))).groupby(picture).transform("first").items()
+    scene = components(len(cases), [*copies, *repeats.repeat_pairs(shots)])
+    groups = _groups(cases, scene) if column else scene
     kept = ~conflicting
     if conflicting.any():
         _check_classes(name, cases["label"][kept], "Copies with conflicting labels were left out.")
@@ -99,7 +125,7 @@ def load_dataset(source: Table, splitting: Splitting, labelled: bool = True) -> 
         classes=tuple(classes),
         labels=labels,
         hashes=hashes[kept],
-        sides=sides[kept],
+        traits=traits[kept].reset_index(drop=True),
         groups=pd.factorize(groups[kept])[0],
         unit=column or "image",
         unlabelled=len(table) - len(cases),
@@ -112,10 +138,8 @@ def microns_across(cases: pd.DataFrame, sides: np.ndarray) -> pd.Series:
     return mpp.where(mpp > 0) * sides
 
 
-def read_hashed(path: str, size: int) -> tuple[np.ndarray, int, str]:
-    """A squared image, its stored shorter side, and the start of its file's SHA-256."""
-    content = read_bytes(path, MAX_IMAGE_BYTES)
-    return *decode_image(io.BytesIO(content), path, size), hashlib.sha256(content).hexdigest()[:16]
+def file_hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def unreadable(name: str, problems: list[str]) -> InputError:
@@ -140,17 +164,29 @@ def _check_classes(name: str, labels: pd.Series, advice: str) -> None:
         )
 
 
-def _inspect(name: str, paths: list[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _inspect(
+    name: str, paths: list[str], photographs: bool, unnamed: np.ndarray
+) -> tuple[np.ndarray, pd.DataFrame, np.ndarray, dict[int, repeats.Landmarks]]:
     hashes = np.empty(len(paths), "S16")
-    sides = np.empty(len(paths), np.int32)
+    traits = np.empty(len(paths), _TRAITS)
     thumbnails = np.empty((len(paths), THUMBNAIL_SIZE, THUMBNAIL_SIZE), np.uint8)
+    qualities, shots, seek = {}, {}, unnamed.any()
 
     def inspect(row: int) -> None:
-        pixels, sides[row], hashes[row] = read_hashed(paths[row], DETAIL_SIZE)
-        thumbnails[row] = thumbnail(pixels)
+        content = read_bytes(paths[row], MAX_IMAGE_BYTES)
+        file = decode(content, paths[row], repeats.SHORT_SIDE)
+        hashes[row] = file_hash(content)
+        traits[row] = file.width, file.height, file.format, len(content)
+        thumbnails[row] = thumbnail(squared(np.asarray(file.image), DETAIL_SIZE))
+        if photographs or (unnamed[row] and file.width != file.height):
+            photo = photo_of(file, repeats.SHORT_SIDE)
+            qualities[row] = quality.quality_row(photo)
+            if seek:
+                shots[row] = repeats.find_landmarks(photo.pixels)
 
     visit_images(name, "Checking images", inspect, len(paths))
-    return hashes, sides, thumbnails
+    measured = pd.DataFrame(qualities.values(), [*qualities], quality.COLUMNS[2:])
+    return hashes, pd.DataFrame(traits).join(measured), thumbnails, shots
 
 
 def visit_images(name: str, title: str, visit: Callable[[int], None], count: int) -> None:

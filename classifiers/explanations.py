@@ -13,11 +13,12 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from classifiers.heads import Head
-from classifiers.images import oriented
+from classifiers.heads import Head, Similarity
+from classifiers.images import Sample, oriented
 from classifiers.networks.architectures import Layout
 from classifiers.networks.engines import Engine
 from classifiers.networks.graph import VARIANCE_FLOOR
+from classifiers.photos.framing import in_place, outline_of, window
 from tiletrial_core.folders import replacing
 
 FOLDER = "explanations"
@@ -26,15 +27,36 @@ _HIGHLIGHT, _OPACITY = np.array([0, 230, 118]), 0.6
 
 
 def explained(
-    engine: Engine, layout: Layout, head: Head, images: Iterable[np.ndarray]
+    engine: Engine, layout: Layout, head: Head, samples: Iterable[Sample]
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Each image's features, and the image with the evidence for its top class highlighted."""
-    shown, fed = tee(images)
-    for (by_view, *maps), image in zip(engine.outputs(fed), shown, strict=True):
-        features = by_view.mean(axis=0)
+    """What the head takes of each sample, and a picture of the evidence for its top class."""
+    shown, fed = tee(samples)
+    outputs = engine.outputs(sample.pixels for sample in fed)
+    for (by_view, *maps), sample in zip(outputs, shown, strict=True):
+        features = np.r_[by_view.mean(axis=0), sample.metadata]
+        if layout.outlines:
+            yield features, outline(sample, layout)
+            continue
         evidence = class_activation(layout, head, features, maps)
-        cover = _OPACITY * evidence[..., None] / max(evidence.max(), 1e-12)
-        yield features, (image * (1 - cover) + _HIGHLIGHT * cover).astype(np.uint8)
+        if sample.photo and layout.framing:
+            whole = sample.photo.pixels
+            marked = _highlighted(whole[window(whole, layout.framing)], evidence)
+            yield features, in_place(whole, layout.framing, marked)
+        else:
+            yield features, _highlighted(sample.pixels, evidence)
+
+
+def outline(sample: Sample, layout: Layout) -> np.ndarray:
+    """A model that works from a segmented lesion is explained by showing which it was."""
+    assert sample.photo
+    assert layout.framing
+    return outline_of(sample.photo.pixels, layout.framing, layout.size)
+
+
+def _highlighted(image: np.ndarray, evidence: np.ndarray) -> np.ndarray:
+    evidence = cv2.resize(evidence, image.shape[1::-1])
+    cover = _OPACITY * evidence[..., None] / max(evidence.max(), 1e-12)
+    return (image * (1 - cover) + _HIGHLIGHT * cover).astype(np.uint8)
 
 
 def class_activation(
@@ -43,7 +65,7 @@ def class_activation(
     """Each pixel's positive part in the top class's logit. Maps are (view, position, channel)."""
     gradient = head.gradient(features, int(head.logits(features).argmax()))
     # A kernel head judges how an image differs from the average one.
-    baseline = head.similarity.centre if head.similarity else np.zeros_like(features)
+    baseline = head.basis.centre if isinstance(head.basis, Similarity) else np.zeros_like(features)
     total, start = np.zeros((layout.size, layout.size), np.float32), 0
     for views in maps:
         parts = np.zeros(views.shape[:2])
@@ -54,7 +76,7 @@ def class_activation(
                 local = squares / np.sqrt(squares.mean(axis=1, keepdims=True) + VARIANCE_FLOOR)
             channels = slice(start, start := start + views.shape[2])
             parts += (local - baseline[channels]) @ gradient[channels]
-        total += cv2.resize(_upright(parts), total.shape)
+        total += cv2.resize(_upright(parts, layout), total.shape)
     return total.clip(min=0)
 
 
@@ -71,11 +93,11 @@ def explanation_path(key: str) -> str:
     return f"{FOLDER}/{key}.png"
 
 
-def _upright(by_view: np.ndarray) -> np.ndarray:
+def _upright(by_view: np.ndarray, layout: Layout) -> np.ndarray:
     """Turn each view's values back to where they lie in the image, and average them."""
     side = math.isqrt(by_view.shape[1])
     places = np.arange(side**2).reshape(side, side)
     mean = np.zeros(side**2, np.float32)
-    for way, values in enumerate(by_view):
+    for way, values in zip(layout.orientations(len(by_view)), by_view, strict=True):
         mean[oriented(places, way).ravel()] += values / len(by_view)
     return mean.reshape(side, side)

@@ -1,9 +1,17 @@
 """Features to calibrated class probabilities, always in NumPy and at full precision."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 from scipy import special
+
+from classifiers.photos.lesions.bases import (
+    Densities,
+    Neighbours,
+    Neurons,
+    Selected,
+    SupportVectors,
+)
 
 
 @dataclass(frozen=True)
@@ -32,15 +40,38 @@ class Similarity:
 
 
 @dataclass(frozen=True)
+class Fusion:
+    """A hidden layer over an image's features followed by its metadata."""
+
+    kernel: np.ndarray
+    offsets: np.ndarray
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        return (features @ self.kernel + self.offsets).clip(min=0)
+
+    def gradient(self, features: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+        """The gradient of `self(features) @ coefficients` for one image."""
+        return self.kernel @ (coefficients * (self(features) > 0))
+
+
+Basis = Similarity | Fusion | Selected
+# A saved basis is known by the names of its tensors.
+_BASES = {
+    frozenset(field.name for field in fields(kind)): kind
+    for kind in (Similarity, Fusion, SupportVectors, Neighbours, Densities, Neurons)
+}
+
+
+@dataclass(frozen=True)
 class Head:
-    """Logits that are linear in the features, or in their similarity to landmarks."""
+    """Logits that are linear in the features, or in what a `basis` makes of them."""
 
     coefficients: np.ndarray
     bias: np.ndarray
-    similarity: Similarity | None = None
+    basis: Basis | None = None
 
     def logits(self, features: np.ndarray) -> np.ndarray:
-        inputs = self.similarity(features) if self.similarity else features
+        inputs = self.basis(features) if self.basis else features
         return inputs @ self.coefficients.astype(float) + self.bias
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
@@ -49,7 +80,8 @@ class Head:
     def gradient(self, features: np.ndarray, label: int) -> np.ndarray:
         """The gradient, for one image, of a class's logit less the mean of all logits."""
         coefficients = self.coefficients[:, label] - self.coefficients.mean(axis=1)
-        return self.similarity.gradient(features, coefficients) if self.similarity else coefficients
+        assert not isinstance(self.basis, Selected), "Classical models are explained by outlines."
+        return self.basis.gradient(features, coefficients) if self.basis else coefficients
 
     def rescaled(self, slope: float, offsets: np.ndarray) -> "Head":
         return replace(
@@ -57,11 +89,11 @@ class Head:
         )
 
     def tensors(self) -> dict[str, np.ndarray]:
-        kernel = vars(self.similarity) if self.similarity else {}
+        kernel = vars(self.basis) if self.basis else {}
         return {"coefficients": self.coefficients, "bias": self.bias, **kernel}
 
     @classmethod
     def from_tensors(cls, tensors: dict[str, np.ndarray]) -> "Head":
         kernel = dict(tensors)
         coefficients, bias = kernel.pop("coefficients"), kernel.pop("bias")
-        return cls(coefficients, bias, Similarity(**kernel) if kernel else None)
+        return cls(coefficients, bias, _BASES[frozenset(kernel)](**kernel) if kernel else None)

@@ -1,46 +1,44 @@
 """Image files to the square of RGB bytes that a network takes."""
 
-import warnings
-from typing import BinaryIO
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
 
-from tiletrial_core.errors import InputError
+from classifiers.decoding import decode
+from classifiers.networks.architectures import Layout
+from classifiers.photos.framing import framed, needed_side
+from classifiers.photos.intake import Photo, read_photo
+from tiletrial_core.files import MEGABYTE, read_bytes
 
-MAX_PIXELS = 80_000_000
+MAX_IMAGE_BYTES = 500 * MEGABYTE
 ORIENTATIONS = 8
+
+
+@dataclass(frozen=True)
+class Sample:
+    """What a model takes of a case, and the photograph that its square was cut from, if any."""
+
+    pixels: np.ndarray
+    photo: Photo | None = None
+    metadata: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))
 
 
 def read_image(path: str, size: int) -> np.ndarray:
     """An image file, upright and squared to `size`."""
-    return decode_image(path, path, size)[0]
+    return squared(np.asarray(decode(read_bytes(path, MAX_IMAGE_BYTES), path, size).image), size)
 
 
-def decode_image(source: str | BinaryIO, name: str, size: int) -> tuple[np.ndarray, int]:
-    """The squared image, and the length in pixels of its shorter side as stored."""
-    try:
-        with (
-            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
-            Image.open(source) as image,
-        ):
-            if image.width * image.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            side = min(image.size)
-            image.draft("RGB", (size, size))
-            ImageOps.exif_transpose(image, in_place=True)
-            if image.mode.startswith("I;16"):
-                return squared(np.dstack([np.asarray(image) >> 8] * 3).astype(np.uint8), size), side
-            return squared(np.asarray(image.convert("RGB")), size), side
-    except Image.DecompressionBombError as error:
-        raise InputError(
-            f"{name}: more than {MAX_PIXELS // 10**6} megapixels; tile it first"
-        ) from error
-    except UnidentifiedImageError as error:
-        raise InputError(f"{name}: not an image in a known format") from error
-    except (OSError, SyntaxError, ValueError) as error:
-        raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from error
+def read_sample(path: str, layout: Layout) -> Sample:
+    """An image file, prepared as a model's training images were."""
+    return sample_of(read_bytes(path, MAX_IMAGE_BYTES), path, layout)
+
+
+def sample_of(content: bytes, name: str, layout: Layout) -> Sample:
+    if not layout.framing:
+        return Sample(squared(np.asarray(decode(content, name, layout.size).image), layout.size))
+    photo = read_photo(content, needed_side(layout.framing), name)
+    return Sample(framed(photo.pixels, layout.framing, layout.size), photo)
 
 
 def squared(pixels: np.ndarray, size: int) -> np.ndarray:

@@ -10,11 +10,14 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 import pandas as pd
 import safetensors.numpy
+from pydantic import Field
 
 from classifiers.dataset import Dataset
 from classifiers.heads import Head
+from classifiers.metadata import Column
 from classifiers.networks.architectures import Encoder, Layout
 from classifiers.networks.engines import Precision, precisions_here
+from classifiers.triage import Threshold
 from tiletrial_core.errors import InputError
 from tiletrial_core.files import MEGABYTE, read_bytes
 from tiletrial_core.folders import PathLike, open_folder, replacing
@@ -85,6 +88,9 @@ class Acquaintance(Settings):
             image_hashes=distinct(hashes.astype(str).tolist()),
         )
 
+    def __or__(self, other: "Acquaintance") -> "Acquaintance":
+        return Acquaintance(**{name: sorted({*own, *getattr(other, name)}) for name, own in self})
+
     def seen(self, cases: pd.DataFrame, hashes: np.ndarray | None = None) -> np.ndarray:
         """For each case, whether its patient, its slide or its very file is among these."""
         seen = np.zeros(len(cases), bool)
@@ -112,6 +118,12 @@ class Card(Settings):
     hashes: dict[str, str]
     versions: dict[str, str]
     trained_on: Acquaintance
+    metadata: tuple[Column, ...] = ()
+    thresholds: dict[str, Threshold] = Field(default_factory=dict)
+
+    @property
+    def takes_slides(self) -> bool:
+        return not (self.preprocessing.framing or self.metadata)
 
     def fastest_precision(self) -> Precision:
         """The fastest precision that passed validation and that this machine computes in."""

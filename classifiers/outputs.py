@@ -7,11 +7,13 @@ from contextlib import contextmanager, nullcontext, redirect_stderr
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from filelock import FileLock, Timeout
 
 from tiletrial_core.errors import InputError
 from tiletrial_core.folders import PathLike, claim_folder, replacing
 from tiletrial_core.report import Document, to_html
+from tiletrial_core.sheets import write_csv
 
 REPORT_FILE = "report.html"
 
@@ -42,3 +44,11 @@ def quietly(quiet: bool, function: Callable[..., Any], *arguments: Any) -> Any:
 def write_report(document: Document, folder: Path) -> None:
     with replacing(folder / REPORT_FILE) as temporary:
         temporary.write_text(to_html(document), encoding="utf-8")
+
+
+def write_if_any(rows: pd.DataFrame | None, path: Path) -> None:
+    """Write a table that not every run has, and leave no earlier run's in its place."""
+    if rows is None or rows.empty:
+        path.unlink(missing_ok=True)
+    else:
+        write_csv(rows, path)

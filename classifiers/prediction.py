@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import tee
 from pathlib import Path
 
@@ -11,18 +11,28 @@ import pandas as pd
 import tifffile
 
 import wsi
-from classifiers.dataset import microns_across, read_hashed, unreadable
+from classifiers.dataset import file_hash, microns_across, unreadable
+from classifiers.decoding import decode
 from classifiers.explanations import save_explanation
-from classifiers.model import SCALE_TOLERANCE, Card, read_card
+from classifiers.images import MAX_IMAGE_BYTES, Sample, sample_of
+from classifiers.members import mean_scores, read_members
+from classifiers.metadata import encode
+from classifiers.model import SCALE_TOLERANCE, Card
 from classifiers.networks.engines import Precision
-from classifiers.outputs import sole_use
+from classifiers.outputs import sole_use, write_if_any
+from classifiers.photos.intake import Photo
+from classifiers.photos.oralcam import settings as oralcam
+from classifiers.photos.quality import QUALITY_FILE, quality_row
 from classifiers.score_table import score_rows
 from classifiers.scoring import Scorer
 from classifiers.streams import ahead
+from classifiers.tasks import mapped
+from classifiers.triage import patient_scores, referrals
 from tiletrial_core.cases import CASES_FILE, IMAGE_SUFFIXES, read_cases
 from tiletrial_core.errors import InputError
 from tiletrial_core.executor import cores, open_executor
-from tiletrial_core.folders import PathLike
+from tiletrial_core.files import read_bytes
+from tiletrial_core.folders import PathLike, folder_kind
 from tiletrial_core.progress import progress
 from tiletrial_core.scores import write_scores
 from tiletrial_core.sheets import Table
@@ -44,6 +54,7 @@ class Prediction:
     seen: int
     precision: Precision
     failures: list[str] = field(default_factory=list)
+    poor: int = 0
 
     @property
     def scores(self) -> Path:
@@ -53,6 +64,8 @@ class Prediction:
         lines = [f"Scored {self.cases:,} cases in {self.precision}: {self.scores}"]
         if self.seen:
             lines.append(f"The model met the patient, slide or image of {self.seen:,} in training.")
+        if self.poor:
+            lines.append(f"Photographs to take again: {self.poor:,}; see {QUALITY_FILE}.")
         return "\n".join(lines)
 
 
@@ -76,17 +89,29 @@ def predict(
 
     >>> predict("model", "slides/", "scores").scores
     """
-    card = read_card(model)
     sources = [source] if isinstance(source, str | os.PathLike | pd.DataFrame) else list(source)
+    if folder_kind(model) == oralcam.KIND:
+        from classifiers.photos.oralcam.prediction import predict_findings
+
+        if slide_mpp or scheduler or sheet is not None:
+            raise InputError("--slide-mpp, --sheet and --scheduler do not apply to this model.")
+        return predict_findings(model, sources[0], *_read_sources(sources), output, explain)
+    members = read_members(model)
+    card = members.first
     on_slides = any(map(_holds_slides, sources))
     scorer = Scorer(
-        Path(model).resolve(),
+        next(iter(members.cards)),
         card.hashes["weights"],
         card.fastest_precision() if on_slides and not float32 else "float32",
         # A cluster's worker gets a task for each of its threads.
         threads=1 if scheduler else max(1, cores() // (workers or 1)),
         explain=explain,
     )
+    if on_slides and (len(members.cards) > 1 or not card.takes_slides):
+        raise InputError(
+            f"{model} takes images, not slides, since it is an ensemble or works from photographs "
+            f"or metadata. Give a case table, or files that end in {', '.join(IMAGE_SUFFIXES)}."
+        )
     if on_slides:
         from classifiers.slides.cohort import plan_cohort, score_cohort
 
@@ -101,9 +126,23 @@ def predict(
         raise InputError("--slide-mpp and --sheet apply to slides, and these are images of cases.")
     name, cases = _read_sources(sources)
     with sole_use(output, KIND, VERSION) as folder:
-        scores = score_cases(scorer, card, name, cases, folder, workers, scheduler)
+        tables, qualities = [], pd.DataFrame(columns=["problems"])
+        for member, own in members.cards.items():
+            explains = explain and own is card
+            each = replace(
+                scorer, folder=member, weights_hash=own.hashes["weights"], explain=explains
+            )
+            table, measured = score_cases(each, own, name, cases, folder, workers, scheduler)
+            tables.append(table)
+            qualities = measured if len(measured) else qualities
+        scores = mean_scores(tables).assign(reader=members.name)
+        patients = patient_scores(scores, list(members.thresholds))
         write_scores(scores, folder / SCORES_FILE)
-    return Prediction(folder, len(scores), int(scores["seen"].sum()), scorer.precision)
+        write_if_any(patients, folder / "patient_scores.csv")
+        write_if_any(referrals(scores, patients, members.thresholds), folder / "referrals.csv")
+        write_if_any(qualities, folder / QUALITY_FILE)
+    seen, poor = int(scores["seen"].sum()), int((qualities["problems"] != "").sum())
+    return Prediction(folder, len(scores), seen, scorer.precision, poor=poor)
 
 
 def score_cases(
@@ -114,68 +153,78 @@ def score_cases(
     folder: Path,
     workers: int | None = None,
     scheduler: str | None = None,
-) -> pd.DataFrame:
-    """The score table for a case table. Grad-CAM pictures go into `folder`."""
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A case table's scores, and any photographs' quality. Grad-CAM pictures go into `folder`."""
     paths = cases["image"].tolist()
     if missing := [f"{path}: no such file" for path in paths if not Path(path).is_file()]:
         raise unreadable(name, missing)
     _check_scale(card, name, cases)
+    files = list(zip(paths, encode(cases, card.metadata, name), strict=True))
+    qualities: list[_Quality] = [{}] * len(paths)
     probabilities = np.empty((len(paths), len(card.classes)))
     hashes, pictures, problems = np.empty(len(paths), "S16"), [""] * len(paths), []
     with progress("Scoring", len(paths)) as advance:
-        for row, scored in _spread(scorer, paths, folder.resolve(), workers, scheduler):
+        for row, scored in _spread(scorer, files, folder.resolve(), workers, scheduler):
             if isinstance(scored, str):
                 problems.append(scored)
             else:
-                probabilities[row], hashes[row], pictures[row] = scored
+                probabilities[row], hashes[row], pictures[row], qualities[row] = scored
             advance(1)
     if problems:
         raise unreadable(name, problems)
     seen = card.trained_on.seen(cases, hashes)
-    return score_rows(
-        cases, probabilities, card.classes, card.name, seen, pictures if scorer.explain else None
-    )
+    explained = pictures if scorer.explain else None
+    cases = mapped(cases, card.recipe.get("task", {}))
+    scores = score_rows(cases, probabilities, card.classes, card.name, seen, explained)
+    return scores, cases[["case"]].join(pd.DataFrame(filter(None, qualities)), how="inner")
 
 
-# An image's probabilities, hash and Grad-CAM picture, or else why it cannot be read.
-_Scored = tuple[np.ndarray, str, str] | str
+# A path with its encoded metadata.
+_File = tuple[str, np.ndarray]
+_Quality = dict[str, object]
+# An image's probabilities, hash, Grad-CAM picture and quality, or else why it cannot be read.
+_Scored = tuple[np.ndarray, str, str, _Quality] | str
 
 
 def _spread(
-    scorer: Scorer, paths: list[str], folder: Path, workers: int | None, scheduler: str | None
+    scorer: Scorer, files: list[_File], folder: Path, workers: int | None, scheduler: str | None
 ) -> Iterator[tuple[int, _Scored]]:
     if workers is None and not scheduler:
-        yield from enumerate(_score_files(scorer, paths, folder))
+        yield from enumerate(_score_files(scorer, files, folder))
         return
     with open_executor(workers, scheduler) as executor:
-        for start in range(0, len(paths), _CASES_PER_TASK):
-            part = paths[start : start + _CASES_PER_TASK]
+        for start in range(0, len(files), _CASES_PER_TASK):
+            part = files[start : start + _CASES_PER_TASK]
             executor.submit(_score_part, scorer, part, folder, tag=start)
         for task in executor.finished():
             yield from enumerate(task.result(), start=task.tag)
 
 
-def _score_part(scorer: Scorer, paths: list[str], folder: Path) -> list[_Scored]:
-    return list(_score_files(scorer, paths, folder))
+def _score_part(scorer: Scorer, files: list[_File], folder: Path) -> list[_Scored]:
+    return list(_score_files(scorer, files, folder))
 
 
-def _score_files(scorer: Scorer, paths: Iterable[str], folder: Path) -> Iterator[_Scored]:
-    size = scorer.card.preprocessing.size
+def _score_files(scorer: Scorer, files: Iterable[_File], folder: Path) -> Iterator[_Scored]:
+    layout = scorer.card.preprocessing
 
-    def read(path: str) -> tuple[np.ndarray, str, str]:
+    def read(file: _File) -> tuple[Sample, str, _Quality, str]:
+        path, metadata = file
         try:
-            pixels, _, digest = read_hashed(path, size)
+            content = read_bytes(path, MAX_IMAGE_BYTES)
+            sample = replace(sample_of(content, path, layout), metadata=metadata)
         except InputError as error:
-            return np.zeros((size, size, 3), np.uint8), "", str(error)
-        return pixels, digest, ""
+            blank = np.zeros((layout.size, layout.size, 3), np.uint8)
+            return Sample(blank, Photo(blank, 0, 0, ""), metadata), "", {}, str(error)
+        quality = quality_row(sample.photo, layout.framing) if sample.photo else {}
+        return sample, file_hash(content), quality, ""
 
-    files, fed = tee(ahead(read, paths, scorer.threads or 1))
-    scored = scorer.score(pixels for pixels, _, _ in fed)
-    for (probabilities, picture), (_, digest, problem) in zip(scored, files, strict=True):
+    kept, fed = tee(ahead(read, files, scorer.threads or 1))
+    scored = scorer.score(sample for sample, *_ in fed)
+    for (probabilities, picture), (_, digest, quality, problem) in zip(scored, kept, strict=True):
         explanation = (
             "" if picture is None or problem else save_explanation(picture, folder, digest)
         )
-        yield problem or (probabilities, digest, explanation)
+        yield problem or (probabilities, digest, explanation, quality)
 
 
 def _check_scale(card: Card, name: str, cases: pd.DataFrame) -> None:
@@ -184,7 +233,8 @@ def _check_scale(card: Card, name: str, cases: pd.DataFrame) -> None:
     if not scale.mpp or "mpp" not in cases:
         return
     samples = cases[cases["mpp"] > 0].drop_duplicates(cases.columns.intersection(["mpp", "extent"]))
-    sides = np.array([read_hashed(path, 32)[1] for path in samples["image"]])
+    files = (decode(read_bytes(path, MAX_IMAGE_BYTES), path, 32) for path in samples["image"])
+    sides = np.array([min(file.width, file.height) for file in files])
     microns = microns_across(samples, sides)
     least, most = scale.microns or (0, np.inf)
     apart = microns[(microns < least / SCALE_TOLERANCE) | (microns > most * SCALE_TOLERANCE)]

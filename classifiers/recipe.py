@@ -1,22 +1,26 @@
 """Recipes: all the choices of one training method, as a validated TOML file."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from classifiers.networks.architectures import Pooling
 from classifiers.photos.oralcam.settings import OralCam
+from classifiers.photos.settings import CLASSICAL_MODELS, Framing, Resampling
+from classifiers.tasks import TASKS
 from tiletrial_core.errors import InputError
 from tiletrial_core.folders import PathLike
+from tiletrial_core.names import fold
 from tiletrial_core.settings import Settings, read_toml, validated
 
 _BUILT_IN = Path(__file__).with_name("recipes")
 _ANY_CASE = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
 
 Optimizer = Annotated[Literal["sgdm", "sam", "adam"], _ANY_CASE]
-Schedule = Annotated[Literal["constant", "decay", "cosine"], _ANY_CASE]
+Schedule = Annotated[Literal["constant", "decay", "cosine", "steps"], _ANY_CASE]
 
 
 class Network(Settings):
@@ -42,6 +46,12 @@ class Augmentation(Settings):
     hue: float = Field(0, ge=0, le=180)
     saturation: float = Field(0, ge=0, le=1)
     exposure: float = Field(0, ge=0, le=1)
+    contrast: float = Field(0, ge=0, le=1)
+    gamma: float = Field(0, ge=0, le=1)
+    quarter_turns: bool = False
+    least_area: float = Field(1, ge=0.05, le=1)
+    blur: float = Field(0, ge=0, le=10)
+    noise: float = Field(0, ge=0, le=0.5)
 
 
 class Training(Settings):
@@ -53,6 +63,13 @@ class Training(Settings):
     rho: float = Field(0.025, gt=0)
     schedule: Schedule = "constant"
     decay_rate: float = Field(0.01 / 300, ge=0)
+    # As shares of the epochs, so that a shortened run still goes through all of them.
+    steps: tuple[Annotated[float, Field(gt=0, lt=1)], ...] = (0.5, 0.75)
+    step_factor: float = Field(0.1, gt=0, le=1)
+    nesterov: bool = False
+    weight_decay: float = Field(0, ge=0, le=1)
+    dropout: float = Field(0, ge=0, lt=1)
+    sampling: Literal["once", "oversample", "resample", "balanced-batches"] = "once"
     clip_norm: float | None = Field(None, gt=0)
     batch_size: int = Field(32, ge=2, le=4096)
     epochs: int = Field(10, ge=1, le=100_000)
@@ -87,6 +104,14 @@ class Splitting(Settings):
         return self
 
 
+class Decisions(Settings):
+    """The operating point. Without `subgroups`, they are `site` and the metadata."""
+
+    sensitivity: float = Field(0.9, gt=0, le=1)
+    positive: tuple[str, ...] = ()
+    subgroups: tuple[str, ...] = ()
+
+
 class Grid(Settings):
     """What `compare` varies. An empty list keeps the recipe's own choice."""
 
@@ -94,14 +119,29 @@ class Grid(Settings):
     optimizers: tuple[Optimizer, ...] = ()
     schedules: tuple[Schedule, ...] = ()
     seeds: int = Field(6, ge=1, le=1000)
+    # Further variants by name, each a change to the grid's first.
+    ablations: dict[str, dict[str, dict[str, Any]]] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _same_cases(self) -> Self:
+        free = ("network", "photo", "resampling", "augmentation", "training", "kernel")
+        if any(section not in free for changes in self.ablations.values() for section in changes):
+            raise ValueError(f"an ablation can change only {', '.join(free)}")
+        return self
 
 
 class Recipe(Settings):
     """A whole method. `fine-tune` uses `augmentation` and `training`; `frozen` uses `kernel`."""
 
     name: str
-    method: Literal["fine-tune", "frozen", "oralcam"] = "fine-tune"
+    method: Literal["fine-tune", "frozen", "classical", "oralcam"] = "fine-tune"
     balance_classes: bool = True
+    task: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    metadata: tuple[str, ...] = ()
+    selected_features: int = Field(19, ge=1, le=44)
+    photo: Framing | None = None
+    resampling: Resampling = Resampling()
+    decisions: Decisions = Decisions()
     network: Network = Network()
     augmentation: Augmentation = Augmentation()
     training: Training = Training()
@@ -114,18 +154,50 @@ class Recipe(Settings):
     def _nothing_is_ignored(self) -> Self:
         varied = self.compare.optimizers or self.compare.schedules
         descends = varied or self.training != Training() or self.augmentation != Augmentation()
-        if self.method == "frozen" and descends:
+        if self.method in ("frozen", "classical") and descends:
             raise ValueError(
                 "a frozen encoder has no optimiser, schedule, epochs or augmentation; "
                 "leave those out, or use --recipe finetune"
             )
         return self
 
-    def changed(self, **sections: Mapping[str, Any]) -> "Recipe":
+    @field_validator("task", mode="before")
+    @classmethod
+    def _named_task(cls, task: Any) -> Any:
+        if isinstance(task, str) and task.lower() not in TASKS:
+            raise ValueError(f"write {' or '.join(TASKS)}, or a table of classes and their labels")
+        return TASKS[task.lower()] if isinstance(task, str) else task
+
+    @model_validator(mode="after")
+    def _parts_go_together(self) -> Self:
+        model, photo = self.network.model.lower(), self.photo
+        if (self.method == "classical") != (model in CLASSICAL_MODELS):
+            raise ValueError(
+                f"the models {', '.join(CLASSICAL_MODELS)} and the recipe lesion-features go only "
+                "with each other; its network is --recipe lesion-cnn"
+            )
+        if self.method == "classical" and (not photo or photo.frame == "lesion"):
+            raise ValueError("classical models outline the lesion themselves; frame the 'whole'")
+        if self.metadata and self.method != "fine-tune":
+            raise ValueError("metadata is fused only in fine-tuning; use --recipe photo-triage")
+        if self.training.sampling == "resample":
+            turn = math.radians(self.resampling.turn)
+            room = 1 / (math.cos(turn) + math.sin(turn))
+            if not photo or photo.share > room or photo.frame not in ("centre", "random"):
+                raise ValueError(f"resampling needs a centred [photo] crop of {room:.2f} or less")
+        labels = [label for labels in self.task.values() for label in set(map(fold, labels))]
+        if len(set(labels)) < len(labels):
+            raise ValueError("[task] maps one label to two classes; keep one")
+        return self
+
+    def changed(self, **sections: Any) -> "Recipe":
         """This recipe with some settings replaced; a None leaves its setting alone."""
         given = {
             section: {key: value for key, value in values.items() if value is not None}
+            if isinstance(values, Mapping)
+            else values
             for section, values in sections.items()
+            if values is not None
         }
         if "folds" in given.get("split", {}):
             given["split"]["test"] = None
@@ -139,14 +211,18 @@ def load_recipe(recipe: PathLike | Recipe) -> Recipe:
     path = _built_in().get(str(recipe).lower(), Path(recipe))
     if not path.is_file():
         raise InputError(f"No recipe '{recipe}'. Give a TOML file, or {_choices()}.")
-    values = read_toml(path)
-    if (parent := values.pop("extends", None)) is not None:
-        if str(parent) not in _built_in():
-            raise InputError(f"{path}: 'extends' is {parent!r}; write {_choices()}.")
-        values = _merged(read_toml(_built_in()[parent]), values)
-    loaded = validated(Recipe, {"name": path.stem, **values}, path)
+    loaded = validated(Recipe, {"name": path.stem, **_inherited(path)}, path)
     beside = path.parent / loaded.network.model
     return loaded.changed(network={"model": str(beside.resolve())}) if beside.is_dir() else loaded
+
+
+def _inherited(path: Path) -> dict[str, Any]:
+    values = read_toml(path)
+    if (parent := values.pop("extends", None)) is None:
+        return values
+    if str(parent) not in _built_in():
+        raise InputError(f"{path}: 'extends' is {parent!r}; write {_choices()}.")
+    return _merged(_inherited(_built_in()[parent]), values)
 
 
 def _built_in() -> dict[str, Path]:

@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import tee
 from pathlib import Path
 
 import numpy as np
 
 from classifiers.explanations import explained
+from classifiers.images import Sample
 from classifiers.model import Card, Model, load_model
 from classifiers.networks.engines import Engine, Precision
 from classifiers.streams import batched
@@ -29,14 +31,17 @@ class Scorer:
     def card(self) -> Card:
         return _compiled(self)[0].card
 
-    def score(self, images: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
-        """Each squared image's probabilities, and its Grad-CAM picture if those were asked for."""
+    def score(self, samples: Iterable[Sample]) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
+        """Each sample's probabilities, and its Grad-CAM picture if those were asked for."""
         model, engine = _compiled(self)
         if self.explain:
-            for features, picture in explained(engine, model.encoder.layout, model.head, images):
+            for features, picture in explained(engine, model.encoder.layout, model.head, samples):
                 yield model.head.probabilities(features), picture
             return
-        for block in batched(engine.features(images), _IMAGES_AT_THE_HEAD):
+        kept, fed = tee(samples)
+        features = engine.features(sample.pixels for sample in fed)
+        inputs = (np.concatenate([own, x.metadata]) for own, x in zip(features, kept, strict=True))
+        for block in batched(inputs, _IMAGES_AT_THE_HEAD):
             yield from ((row, None) for row in model.head.probabilities(np.array(block)))
 
 

@@ -1,7 +1,8 @@
 """`train`: from a case table to a model folder."""
 
 import shutil
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -11,18 +12,24 @@ import pandas as pd
 from classifiers import explanations
 from classifiers.dataset import Dataset, load_dataset
 from classifiers.evaluation import Outcome, evaluate, pooled_tests, save_outcome, saved_outcome
+from classifiers.folds import FOLDS_FILE, check_decisions, triage_of
 from classifiers.learners.learner import Fit, Learner, make_learner
 from classifiers.metrics import HEADLINE, all_metrics
 from classifiers.model import CARD_FILE, KIND, VERSION, Acquaintance, Card, Model, Scale
-from classifiers.networks.encoders import starting_encoder, weights_digest
+from classifiers.networks.encoders import parent_card, starting_encoder, weights_digest
 from classifiers.networks.engines import Engine
-from classifiers.outputs import REPORT_FILE, fingerprint, sole_use, write_report
+from classifiers.outputs import REPORT_FILE, fingerprint, sole_use, write_if_any, write_report
+from classifiers.photos import quality
 from classifiers.precision import try_precisions
 from classifiers.recipe import Recipe, load_recipe
-from classifiers.reports.cautions import cautions
+from classifiers.reports.cautions import MET_BY_PARENT, cautions
+from classifiers.reports.images import image_blocks
 from classifiers.reports.training import training_report
+from classifiers.reports.triage import triage_blocks
 from classifiers.score_table import score_rows
+from classifiers.shortcuts import find_shortcuts
 from classifiers.splits import Split, plan_splits
+from classifiers.triage import patient_scores
 from tiletrial_core.cases import write_cases
 from tiletrial_core.folders import PathLike
 from tiletrial_core.progress import note, progress
@@ -61,26 +68,40 @@ def train(
     folds: int | None = None,
     split_by: str | None = None,
     explain: bool = False,
+    annotations: PathLike | None = None,
+    task: str | None = None,
+    metadata: Sequence[str] | None = None,
 ) -> TrainingResult:
     """Train a classifier, and score the test cases with models that never met them.
 
     Without a `recipe`, giving an `optimizer` or `epochs` selects `finetune`, and otherwise
     `default` is used. The other arguments override the recipe. `explain` adds a Grad-CAM picture
     for each test case. After an interruption, the same call goes on where it stopped.
+    `annotations`, a COCO, YOLO or Pascal VOC export, are for the `oralcam` recipe, and select it.
+    `task` maps the labels onto two classes, and `metadata` names columns to fuse with the image.
 
     >>> train("tiles/cases.csv", "model").metrics["auc"].estimate
     """
-    if recipe is None:
+    if recipe is None and annotations is not None:
+        recipe = "oralcam"
+    elif recipe is None:
         recipe = "default" if optimizer is None and epochs is None else "finetune"
     chosen = load_recipe(recipe).changed(
         network={"model": model},
         training={"optimizer": optimizer, "epochs": epochs},
         split={"folds": folds, "by": split_by},
+        task=task,
+        metadata=metadata,
     )
-    dataset = load_dataset(cases, chosen.split)
+    if chosen.method == "oralcam" or annotations is not None:
+        from classifiers.photos.oralcam.training import train_examiner
+
+        return train_examiner(cases, annotations, output, chosen, seed, explain)
+    dataset = load_dataset(cases, chosen.split, task=chosen.task, photographs=bool(chosen.photo))
+    check_decisions(dataset, chosen)
     splits = plan_splits(dataset, chosen.split, seed)
     encoder = starting_encoder(chosen.network, seed)
-    hashes = {"data": dataset.digest(), "starting_weights": weights_digest(encoder)}
+    hashes = {"data": dataset.digest(chosen.metadata), "starting_weights": weights_digest(encoder)}
     with sole_use(output, KIND, VERSION) as folder:
         work = folder / UNFINISHED / fingerprint(hashes, chosen, seed, explain)
         learner = make_learner(dataset, chosen, encoder, seed, work)
@@ -105,8 +126,8 @@ def _fold_outcome(learner: Learner, split: Split, explain: bool) -> Outcome:
 
 def _explain(learner: Learner, fit: Fit, split: Split) -> None:
     engine = Engine(fit.encoder, learner.recipe.network.views, with_maps=True)
-    images = learner.images(split.test)
-    pictures = explanations.explained(engine, fit.encoder.layout, fit.head, images)
+    samples = learner.samples(split.test)
+    pictures = explanations.explained(engine, fit.encoder.layout, fit.head, samples)
     with progress(f"Explaining ({split.name})", len(split.test)) as advance:
         for row, (_, picture) in zip(split.test, pictures, strict=True):
             explanations.save_explanation(
@@ -115,16 +136,21 @@ def _explain(learner: Learner, fit: Fit, split: Split) -> None:
             advance(1)
 
 
-def _acquaintance(dataset: Dataset, split: Split) -> Acquaintance:
-    rows = split.development
-    return Acquaintance.of(dataset.cases.iloc[rows], dataset.hashes[rows])
+def _acquaintance(learner: Learner, split: Split) -> Acquaintance:
+    """Whom a split's model met, itself or through the trained model that it started from."""
+    dataset, rows = learner.dataset, split.development
+    own = Acquaintance.of(dataset.cases.iloc[rows], dataset.hashes[rows])
+    parent = parent_card(learner.recipe.network)
+    return own | parent.trained_on if parent else own
 
 
 def _card(
     learner: Learner, split: Split, fit: Fit, outcome: Outcome, hashes: dict[str, str]
 ) -> Card:
     dataset, recipe = learner.dataset, learner.recipe
-    trials = try_precisions(learner, fit, outcome.validation_rows, outcome.validation)
+    # Only slides are ever scored in a lower precision.
+    validated = outcome.validation_rows, outcome.validation
+    trials = [] if recipe.photo or recipe.metadata else try_precisions(learner, fit, *validated)
     card = Card(
         name=Path(recipe.network.model).name,
         classes=dataset.classes,
@@ -137,19 +163,21 @@ def _card(
         seed=learner.seed,
         hashes=hashes,
         versions={name: version(name) for name in ("tiletrial", "keras", "openvino", "numpy")},
-        trained_on=_acquaintance(dataset, split),
+        trained_on=_acquaintance(learner, split),
+        metadata=learner.columns,
     )
     return card.model_copy(update={"precision": card.fastest_precision()})
 
 
 def _test_scores(
-    dataset: Dataset, card: Card, splits: list[Split], outcomes: list[Outcome], explain: bool
+    learner: Learner, card: Card, splits: list[Split], outcomes: list[Outcome], explain: bool
 ) -> pd.DataFrame:
+    dataset = learner.dataset
     rows, probabilities = pooled_tests(outcomes)
     seen = np.zeros(len(dataset.labels), bool)
     for split in splits:
         tested = dataset.cases.iloc[split.test]
-        seen[split.test] = _acquaintance(dataset, split).seen(tested, dataset.hashes[split.test])
+        seen[split.test] = _acquaintance(learner, split).seen(tested, dataset.hashes[split.test])
     pictures = [explanations.explanation_path(key.decode()) for key in dataset.hashes[rows]]
     cases = dataset.cases.iloc[rows].reset_index(drop=True)
     return score_rows(
@@ -174,12 +202,21 @@ def _publish(
     outcomes: list[Outcome],
     explain: bool,
 ) -> TrainingResult:
-    dataset, recipe, card = learner.dataset, learner.recipe, trained.card
+    dataset, recipe = learner.dataset, learner.recipe
+    triage = triage_of(dataset, recipe, splits, outcomes)
+    card = trained.card.model_copy(update={"thresholds": triage.thresholds()})
     rows, probabilities = pooled_tests(outcomes)
     metrics = all_metrics(dataset.labels[rows], probabilities, card.classes, dataset.groups[rows])
     warnings = cautions(dataset, recipe, outcomes)
-    scores = _test_scores(dataset, card, splits, outcomes, explain)
-    report = training_report(dataset, recipe, card, splits, outcomes, metrics, warnings)
+    scores = _test_scores(learner, card, splits, outcomes, explain)
+    if parent_card(recipe.network) and (met := scores["seen"].sum()):
+        warnings.insert(0, MET_BY_PARENT.format(met))
+    shortcuts = find_shortcuts(dataset, outcomes)
+    sections = [
+        *triage_blocks({card.name: triage}),
+        *image_blocks(dataset, trained, shortcuts, rows, learner.work),
+    ]
+    report = training_report(dataset, recipe, card, splits, outcomes, metrics, warnings, sections)
 
     # Until the new card is there, an earlier model's card must not vouch for these files.
     (folder / CARD_FILE).unlink(missing_ok=True)
@@ -190,8 +227,12 @@ def _publish(
     write_scores(scores, folder / "test_scores.csv")
     write_csv(_split_table(dataset, splits, outcomes), folder / "splits.csv")
     write_csv(dataset.duplicates, folder / "duplicates.csv")
+    write_csv(triage.folds, folder / FOLDS_FILE)
+    write_if_any(patient_scores(scores, triage.watched), folder / "test_patient_scores.csv")
+    qualities = dataset.cases[["case"]].join(dataset.traits[quality.COLUMNS])
+    write_if_any(qualities if recipe.photo else None, folder / quality.QUALITY_FILE)
     write_report(report, folder)
-    trained.save(folder)
+    replace(trained, card=card).save(folder)
     shutil.rmtree(folder / UNFINISHED)
     headline = {name: metrics[key].interval().bounded() for name, key in HEADLINE.items()}
     return TrainingResult(folder, card.classes, scores, headline, warnings)

@@ -28,6 +28,16 @@ SplitBy = Annotated[
         help="By default a patient, or else a slide, stays on one side. 'tile' lets them leak.",
     ),
 ]
+Task = Annotated[
+    str | None,
+    typer.Option(
+        metavar="cancer|suspicious", help="Map normal, benign, mimic and cancer onto two classes."
+    ),
+]
+Metadata = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLUMN", help="A column to fuse with the image. Repeat it for more."),
+]
 Explain = Annotated[
     bool, typer.Option("--explain", help="Add Grad-CAM pictures, named in the score table.")
 ]
@@ -41,7 +51,8 @@ def train(
         str | None,
         typer.Option(
             metavar="NAME_OR_FILE",
-            help="default, finetune, paper, tiny or a TOML file. "
+            help="default, finetune, paper, tiny; for photographs photo, smartphone-hrnet, "
+            "photo-triage, photo-triage-resnet18, lesion-features, lesion-cnn; or a TOML file. "
             "Without it, --optimizer or --epochs selects finetune.",
         ),
     ] = None,
@@ -49,8 +60,9 @@ def train(
         str | None,
         typer.Option(
             metavar="M",
-            help="vgg16, resnet18, resnet50, dinov2-small, dinov2-base, a name on huggingface.co, "
-            "or a folder of weights.",
+            help="vgg16, resnet18, resnet50, dinov2-small, dinov2-base, hrnet-w18, densenet169, "
+            "a name on huggingface.co, a folder of weights, or a trained model's folder. "
+            "For lesion-features: svm, knn, naive-bayes or ann.",
         ),
     ] = None,
     optimizer: Annotated[
@@ -61,6 +73,14 @@ def train(
     folds: Folds = None,
     split_by: SplitBy = None,
     explain: Explain = False,
+    annotations: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PATH", help="Boxes for the oralcam recipe: COCO, YOLO or Pascal VOC."
+        ),
+    ] = None,
+    task: Task = None,
+    metadata: Metadata = None,
 ) -> None:
     """Train a classifier and test it on patients it has not met. Run it again to resume."""
     result = classifiers.train(
@@ -74,6 +94,9 @@ def train(
         folds=folds,
         split_by=split_by,
         explain=explain,
+        annotations=annotations,
+        task=task,
+        metadata=metadata,
     )
     print(result.summary())
 
@@ -99,6 +122,8 @@ def compare(
     seed: Seed = 0,
     folds: Folds = None,
     split_by: SplitBy = None,
+    task: Task = None,
+    metadata: Metadata = None,
     estimate: Annotated[
         bool, typer.Option("--estimate", help="Say how long it would take, and stop.")
     ] = False,
@@ -118,6 +143,8 @@ def compare(
         seed=seed,
         folds=folds,
         split_by=split_by,
+        task=task,
+        metadata=metadata,
         estimate_only=estimate,
         workers=workers,
         scheduler=scheduler,
@@ -127,8 +154,21 @@ def compare(
 
 
 @app.command()
+def ensemble(
+    models: Annotated[
+        list[Path], typer.Argument(metavar="MODEL_DIR...", help="Models with the same splits.")
+    ],
+    output: Output,
+) -> None:
+    """Average trained models, and test them against each other. `predict` takes the result."""
+    print(classifiers.ensemble(models, output).summary())
+
+
+@app.command()
 def predict(
-    model: Annotated[Path, typer.Argument(metavar="MODEL_DIR", help="What `train` wrote.")],
+    model: Annotated[
+        Path, typer.Argument(metavar="MODEL_DIR", help="What `train` or `ensemble` wrote.")
+    ],
     inputs: Annotated[
         list[Path],
         typer.Argument(metavar="INPUT...", help="A case table, images or slides, or their folder."),

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors import safe_open
@@ -18,7 +19,7 @@ from tiletrial_core.folders import replacing
 from tiletrial_core.progress import Advance, note, progress
 
 # The inputs, the targets, and any weights.
-Batch = tuple[np.ndarray, ...]
+Batch = tuple[Any, ...]
 
 # Guessing among 100 classes costs 4.6.
 _DIVERGED_LOSS = 100
@@ -31,6 +32,9 @@ def learning_rate(training: Training, epoch: int) -> float:
         return training.learning_rate / np.prod(1 + training.decay_rate * np.arange(epoch + 1))
     if training.schedule == "cosine":
         return training.learning_rate * (1 + math.cos(math.pi * epoch / training.epochs)) / 2
+    if training.schedule == "steps":
+        passed = sum(epoch >= share * training.epochs - 1e-9 for share in training.steps)
+        return training.learning_rate * training.step_factor**passed
     return training.learning_rate
 
 
@@ -51,9 +55,15 @@ def compiled(
     model = SharpnessAware(network, training.rho) if training.optimizer == "sam" else network
     shared = {"learning_rate": training.learning_rate, "global_clipnorm": training.clip_norm}
     if training.optimizer == "adam":
-        optimizer = keras.optimizers.Adam(beta_1=training.momentum, **shared)
+        optimizer = keras.optimizers.Adam(
+            beta_1=training.momentum, weight_decay=training.weight_decay or None, **shared
+        )
     else:
-        optimizer = keras.optimizers.SGD(momentum=training.momentum, **shared)
+        # Papers give PyTorch's decay, which momentum multiplies. Keras applies it once.
+        decay = training.weight_decay / (1 - training.momentum) or None
+        optimizer = keras.optimizers.SGD(
+            momentum=training.momentum, nesterov=training.nesterov, weight_decay=decay, **shared
+        )
     if dtype_policy(training) == "mixed_float16":
         optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
     model.compile(optimizer, loss or keras.losses.SparseCategoricalCrossentropy(from_logits=True))
@@ -100,13 +110,13 @@ class Descent:
 
     def _train_epoch(self, epoch: int, batches: Iterable[Batch], advance: Advance) -> float:
         self.model.optimizer.learning_rate = learning_rate(self.training, epoch)
-        self.model.reset_metrics()
+        losses = []
         for batch in batches:
-            mean_loss = float(self.model.train_on_batch(*batch))
-            if not mean_loss < _DIVERGED_LOSS:
-                raise self._diverged(mean_loss)
+            losses.append(float(self.model.train_on_batch(*batch)))
+            if not losses[-1] < _DIVERGED_LOSS:
+                raise self._diverged(losses[-1])
             advance(1)
-        return mean_loss
+        return float(np.mean(losses))
 
     def _save(self, path: Path) -> None:
         tensors = {f"now {i}": np.asarray(each.numpy()) for i, each in enumerate(self.variables)}

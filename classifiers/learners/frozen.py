@@ -49,8 +49,7 @@ class FrozenLearner(Learner):
         root = linalg.cholesky(overlap + _JITTER * np.eye(len(overlap)), lower=True)
         whitening = linalg.lapack.dtrtri(root, lower=True)[0].T.astype(np.float32)
 
-        shares = [1 / _INNER_FOLDS] * _INNER_FOLDS
-        parts = [part for part in divide(self.dataset, rows, shares, random) if len(part)]
+        parts = self.inner_folds(rows, random)
         sums = [self._sums(part, similarity, whitening, weights) for part in parts]
         gram = np.sum([each.gram for each in sums], axis=0)
         moments = np.sum([each.moments for each in sums], axis=0)
@@ -87,6 +86,10 @@ class FrozenLearner(Learner):
                 for ridge, loss in zip(ridges, losses, strict=True)
             ],
         )
+
+    def inner_folds(self, rows: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
+        shares = [1 / _INNER_FOLDS] * _INNER_FOLDS
+        return [part for part in divide(self.dataset, rows, shares, random) if len(part)]
 
     def features(self, encoder: Encoder, rows: np.ndarray) -> Iterator[np.ndarray]:
         path, width = self._cache

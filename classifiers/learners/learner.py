@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -11,8 +11,10 @@ import numpy as np
 
 from classifiers.dataset import Dataset
 from classifiers.heads import Head
-from classifiers.images import read_image
+from classifiers.images import Sample, read_sample
+from classifiers.metadata import Column, describe, encode
 from classifiers.networks.architectures import Encoder
+from classifiers.photos.framing import with_detail
 from classifiers.recipe import Recipe
 from classifiers.splits import Split
 from classifiers.streams import ahead
@@ -23,6 +25,7 @@ ROWS_AT_ONCE = 512
 # Named, not imported, so that a method that needs no Keras never loads it.
 _LEARNERS = {
     "fine-tune": "classifiers.learners.fine_tuning:FineTuner",
+    "classical": "classifiers.photos.lesions.learner:ClassicalLearner",
     "frozen": "classifiers.learners.frozen:FrozenLearner",
 }
 
@@ -67,16 +70,34 @@ class Learner(ABC):
         """Where a fit keeps its state until its outcome is saved."""
         return self.work / f"{split.name}.safetensors"
 
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        """The metadata that the head takes after an image's features."""
+        return describe(self.dataset.cases, self.recipe.metadata, self.dataset.name)
+
+    @cached_property
+    def metadata(self) -> np.ndarray:
+        return encode(self.dataset.cases, self.columns, self.dataset.name)
+
+    def samples(self, rows: np.ndarray) -> Iterator[Sample]:
+        read = partial(read_sample, layout=self.encoder.layout)
+        for row, sample in zip(rows, ahead(read, self.dataset.paths(rows), cores()), strict=True):
+            yield replace(sample, metadata=self.metadata[row])
+
     def images(self, rows: np.ndarray) -> Iterator[np.ndarray]:
-        read = partial(read_image, size=self.recipe.network.size)
-        return ahead(read, self.dataset.paths(rows), cores())
+        return (sample.pixels for sample in self.samples(rows))
 
     def class_weights(self, split: Split) -> np.ndarray:
-        return self.dataset.class_weights(split.train, self.recipe.balance_classes)
+        """How much more than its share each class counts, whether by weights or by sampling."""
+        balanced = self.recipe.balance_classes or self.recipe.training.sampling != "once"
+        return self.dataset.class_weights(split.train, balanced)
 
 
 def make_learner(
     dataset: Dataset, recipe: Recipe, encoder: Encoder, seed: int, work: Path
 ) -> Learner:
     work.mkdir(parents=True, exist_ok=True)
+    if recipe.photo:
+        framing = with_detail(recipe.photo, recipe.network.size, dataset.sides)
+        encoder = replace(encoder, layout=encoder.layout.model_copy(update={"framing": framing}))
     return resolve_name(_LEARNERS[recipe.method])(dataset, recipe, encoder, seed, work)

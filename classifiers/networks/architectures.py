@@ -1,16 +1,21 @@
 """The supported architectures, each a generator of its stages' outputs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial, reduce
 from itertools import count, takewhile
 from typing import Literal
 
 import numpy as np
 
 from classifiers.networks.graph import Graph, Tensor, Weights
+from classifiers.photos.settings import Framing
 from tiletrial_core.settings import Settings
 
 Pooling = Literal["mean", "spread"]
+
+# The family of an encoder without weights, whose features are a lesion's measurements.
+MEASURED = "measurements"
 
 
 class Layout(Settings):
@@ -24,6 +29,16 @@ class Layout(Settings):
     epsilon: float = 1e-6
     stages: tuple[int, ...] = ()
     pooling: tuple[Pooling, ...] = ("mean",)
+    framing: Framing | None = None
+
+    @property
+    def outlines(self) -> bool:
+        """Whether the model works from a segmented lesion."""
+        return self.family == MEASURED or bool(self.framing and self.framing.frame == "lesion")
+
+    def orientations(self, views: int) -> Sequence[int]:
+        """The ways in which each image is shown. A photograph's second is its mirror image."""
+        return (0, 6, 4, 2, 1, 3, 5, 7)[:views] if self.framing else range(views)
 
 
 @dataclass(frozen=True)
@@ -126,7 +141,92 @@ def _vit(graph: Graph, x: Tensor, layout: Layout) -> Iterator[Stage]:
         yield lambda x=x: graph.skip(norm(x, "norm"), tokens)  # type: ignore[misc]
 
 
+def _normed(graph: Graph, x: Tensor, pair: str, stride: int = 1) -> Tensor:
+    return graph.batch_norm(graph.conv(x, f"{pair}.0", stride), f"{pair}.1")
+
+
+def _residual_blocks(graph: Graph, x: Tensor, layer: str) -> Tensor:
+    for block in _numbered(graph.weights, layer + ".{}.conv1.weight"):
+        x = _residual_block(graph, x, f"{layer}.{block}", 1)
+    return x
+
+
+def _hrnet(graph: Graph, x: Tensor, layout: Layout) -> Iterator[Stage]:
+    """Wang et al. 2020, up to its head's 1×1 convolution, which Lin et al. make the classifier.
+
+    That convolution and the mean over its map commute, so it is our usual layer on the mean.
+    """
+    for number in (1, 2):
+        x = graph.relu(graph.batch_norm(graph.conv(x, f"conv{number}", 2), f"bn{number}"))
+    branches = [_residual_blocks(graph, x, "layer1")]
+    for stage in (2, 3, 4):
+        yield partial(graph.sequence, branches[-1])
+        transition = f"transition{stage - 1}"
+        coarser = graph.relu(_normed(graph, branches[-1], f"{transition}.{stage - 1}.0", 2))
+        if stage == 2:
+            branches = [graph.relu(_normed(graph, branches[0], f"{transition}.0"))]
+        branches.append(coarser)
+        for index in _numbered(graph.weights, f"stage{stage}.{{}}.branches.0.0.conv1.weight"):
+            branches = _exchanged(graph, branches, f"stage{stage}.{index}")
+    x = _residual_blocks(graph, branches[0], "incre_modules.0")
+    for index, branch in enumerate(branches[1:]):
+        x = graph.relu(_normed(graph, x, f"downsamp_modules.{index}", 2))
+        x = graph.add(x, _residual_blocks(graph, branch, f"incre_modules.{index + 1}"))
+    yield partial(graph.sequence, x)
+
+
+def _exchanged(graph: Graph, branches: list[Tensor], module: str) -> list[Tensor]:
+    """Each resolution goes through its blocks, and then receives all the others."""
+    branches = [
+        _residual_blocks(graph, x, f"{module}.branches.{i}") for i, x in enumerate(branches)
+    ]
+
+    def carried(source: int, target: int) -> Tensor:
+        x, path = branches[source], f"{module}.fuse_layers.{target}.{source}"
+        if source > target:
+            return graph.upsample(_normed(graph, x, path), 2 ** (source - target))
+        for step in range(target - source):
+            x = _normed(graph, graph.relu(x) if step else x, f"{path}.{step}", 2)
+        return x
+
+    each = range(len(branches))
+    return [graph.relu(reduce(graph.add, [carried(j, i) for j in each])) for i in each]
+
+
+def _densenet(graph: Graph, x: Tensor, layout: Layout) -> Iterator[Stage]:
+    def active(x: Tensor, norm: str) -> Tensor:
+        return graph.relu(graph.batch_norm(x, f"features.{norm}"))
+
+    x = graph.max_pool(active(graph.conv(x, "features.conv0", 2), "norm0"), size=3, padding=1)
+    for stage in (1, 2, 3, 4):
+        pattern = f"features.denseblock{stage}.denselayer{{}}.conv1.weight"
+        for index in _numbered(graph.weights, pattern, start=1):
+            y, layer = x, f"denseblock{stage}.denselayer{index}"
+            for part in (1, 2):
+                y = graph.conv(active(y, f"{layer}.norm{part}"), f"features.{layer}.conv{part}")
+            x = graph.stack([x, y])
+        x = active(x, f"transition{stage}.norm" if stage < 4 else "norm5")
+        yield partial(graph.sequence, x)
+        x = graph.average_pool(graph.conv(x, f"features.transition{stage}.conv"))
+
+
+def _cnn43(graph: Graph, x: Tensor, layout: Layout) -> Iterator[Stage]:
+    """Nanditha et al. 2022. Its first two dense layers are convolutions over the whole map."""
+    for block in range(5):
+        for layer in range(2):
+            x = graph.relu(_normed(graph, x, f"block{block}.{layer}"))
+        x = graph.max_pool(x, size=2, padding=0)
+        yield partial(graph.sequence, x)
+    for layer in range(2):
+        x = graph.relu(graph.conv(x, f"dense{layer}", padded=False))
+    yield partial(graph.sequence, x)
+
+
+# HRNet's first layers are named as a ResNet's are, so it has to be recognised first.
 FAMILIES = {
+    "hrnet": Family("stage2.0.branches.0.0.conv1.weight", _hrnet, lambda weights: 4),
+    "densenet": Family("features.norm5.weight", _densenet, lambda weights: 4),
+    "cnn43": Family("dense1.weight", _cnn43, lambda weights: 6),
     "vgg": Family("features.0.weight", _vgg, lambda weights: 5),
     "resnet": Family(
         "layer1.0.conv1.weight",

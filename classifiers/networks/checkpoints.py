@@ -15,16 +15,20 @@ from classifiers.networks.architectures import FAMILIES, Encoder, Layout
 from classifiers.networks.graph import Weights
 from tiletrial_core.errors import InputError, TiletrialError
 
-TINY = "tiny"
+TINY, CNN43 = "tiny", "cnn43"
 HUB_NAMES = {
     "dinov2-small": "facebook/dinov2-small",
     "dinov2-base": "facebook/dinov2-base",
+    "densenet169": "timm/densenet169.tv_in1k",
+    "hrnet-w18": "timm/hrnet_w18.ms_aug_in1k",
     "resnet18": "timm/resnet18.a1_in1k",
     "resnet50": "timm/resnet50.a1_in1k",
     "vgg16": "timm/vgg16.tv_in1k",
 }
 _WEIGHTS_FILE = "model.safetensors"
-_CLASSIFIER = re.compile(r"(fc|head|pre_logits|classifier|pooler)\.|.*(_tracked|mask_token)$")
+_CLASSIFIER = re.compile(
+    r"(fc|head|pre_logits|classifier|pooler|final_layer)\.|.*(_tracked|mask_token)$"
+)
 # The names that the transformers library gives to ViT, DINOv2 and ResNet weights, and timm's.
 _RENAMES: list[tuple[str, Any]] = [
     (r"^(vit|dinov2|dinov2_with_registers|resnet)\.", ""),
@@ -54,6 +58,8 @@ def load_checkpoint(model: str, size: int, seed: int) -> Encoder:
     """The encoder that a built-in name, a hub name or a folder stands for, at one input size."""
     if model == TINY:
         return Encoder(Layout(family="resnet", size=size), _tiny_weights(seed))
+    if model.lower() == CNN43:
+        return Encoder(Layout(family=CNN43, size=size), _cnn43_weights(size, seed))
     folder = _fetch(model)
     try:
         weights = _read_weights(folder / _WEIGHTS_FILE)
@@ -66,6 +72,8 @@ def load_checkpoint(model: str, size: int, seed: int) -> Encoder:
     family = next((name for name, kind in FAMILIES.items() if kind.signature in weights), None)
     if family is None or config.get("hidden_act", "gelu") not in ("gelu", "relu"):
         raise unsupported(model, "its layers are of another kind")
+    if family == "hrnet" and size % 32:
+        raise InputError(f"{model} needs a 'network.size' that is a multiple of 32, not {size}.")
     facts = {
         "mean": config.get("image_mean", config.get("mean")),
         "std": config.get("image_std", config.get("std")),
@@ -85,8 +93,8 @@ def load_checkpoint(model: str, size: int, seed: int) -> Encoder:
 
 def unsupported(model: str, reason: str) -> InputError:
     return InputError(
-        f"{model} is not a supported encoder: {reason}. Supported are VGG, ResNet, ViT and DINOv2 "
-        "with GELU blocks, as timm or transformers save them."
+        f"{model} is not a supported encoder: {reason}. Supported are VGG, ResNet, HRNet, "
+        "DenseNet, and ViT and DINOv2 with GELU blocks, as timm or transformers save them."
     )
 
 
@@ -96,8 +104,8 @@ def _fetch(model: str) -> Path:
         return Path(model)
     if not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
         raise InputError(
-            f"Unknown model '{model}'. Give one of {', '.join([*HUB_NAMES, TINY])}, a name on "
-            "huggingface.co such as owkin/phikon, or a folder of weights."
+            f"Unknown model '{model}'. Give one of {', '.join([*HUB_NAMES, CNN43, TINY])}, a name "
+            "on huggingface.co such as owkin/phikon, or a folder of weights."
         )
     from huggingface_hub import constants, snapshot_download
 
@@ -186,4 +194,19 @@ def _tiny_weights(seed: int) -> Weights:
         add(f"{block}.conv2", f"{block}.bn2", outputs, outputs, 3)
         if stage > 1:
             add(f"{block}.downsample.0", f"{block}.downsample.1", inputs, outputs, 1)
+    return weights
+
+
+def _cnn43_weights(size: int, seed: int) -> Weights:
+    """Ten convolutions, half as wide as VGG16's, and 1024 and 512 neurons, at a random start."""
+    random = np.random.default_rng(seed)
+    weights: Weights = {}
+    for index, (inputs, outputs) in enumerate(
+        pairwise((3, *np.repeat((32, 64, 128, 256, 256), 2)))
+    ):
+        pair = f"block{index // 2}.{index % 2}"
+        weights |= random_convolution(f"{pair}.0", f"{pair}.1", inputs, outputs, 3, random)
+    for name, shape in (("dense0", (256, 1024, size // 32)), ("dense1", (1024, 512, 1))):
+        layer = random_convolution(name, "", *shape, random)
+        weights |= {f"{name}.weight": layer[f"{name}.weight"], f"{name}.bias": layer[".bias"]}
     return weights

@@ -1,18 +1,25 @@
 """From a recipe's `[network]` to the encoder that training starts with."""
 
 import hashlib
+from pathlib import Path
 
 import numpy as np
 
-from classifiers.networks.architectures import FAMILIES, Encoder
+from classifiers.model import CARD_FILE, Card, load_model, read_card
+from classifiers.networks.architectures import FAMILIES, MEASURED, Encoder, Layout
 from classifiers.networks.checkpoints import load_checkpoint, unsupported
 from classifiers.networks.openvino_graph import OpenVinoGraph
+from classifiers.photos.settings import CLASSICAL_MODELS
 from classifiers.recipe import Network
 from tiletrial_core.errors import InputError
 
 
 def starting_encoder(network: Network, seed: int) -> Encoder:
     """Load the weights, check that each has its place, and keep those of the stages in use."""
+    if network.model.lower() in CLASSICAL_MODELS:
+        return Encoder(Layout(family=MEASURED, size=network.size), {})
+    if parent_card(network):
+        return _trained_encoder(network)
     whole = load_checkpoint(network.model, network.size, seed)
     depth = FAMILIES[whole.layout.family].depth(whole.weights)
     try:
@@ -29,6 +36,23 @@ def starting_encoder(network: Network, seed: int) -> Encoder:
     if not stages or max(stages) > depth:
         raise InputError(f"{network.model} has stages 1 to {depth}; correct 'network.stages'.")
     return _pooling(whole, stages, network)
+
+
+def parent_card(network: Network) -> Card | None:
+    """The card of the trained model that `network.model` names, if it names one."""
+    return read_card(network.model) if Path(network.model, CARD_FILE).is_file() else None
+
+
+def _trained_encoder(network: Network) -> Encoder:
+    """A trained model's encoder as it is, with its own stages and pooling."""
+    encoder = load_model(network.model).encoder
+    layout = encoder.layout
+    if layout.family == MEASURED:
+        raise InputError(f"{network.model} is a classical model, with no network to start from.")
+    if layout.family in ("vit", "cnn43", "hrnet") and layout.size != network.size:
+        raise InputError(f"{network.model} takes {layout.size} px; set 'network.size' to that.")
+    changes = {"size": network.size, "framing": None}
+    return Encoder(layout.model_copy(update=changes), encoder.weights)
 
 
 def weights_digest(encoder: Encoder) -> str:

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from classifiers.images import oriented
-from classifiers.networks.architectures import Encoder
+from classifiers.networks.architectures import MEASURED, Encoder
 from classifiers.networks.openvino_graph import cpu_has_bfloat16, openvino_model, ov
 from classifiers.streams import ahead, batched
 from tiletrial_core.executor import cores
@@ -32,8 +32,13 @@ class Engine:
         threads: int | None = None,
         with_maps: bool = False,
     ) -> None:
-        self._views = views
-        if keras_predicts():
+        self._ways = encoder.layout.orientations(views)
+        if encoder.layout.family == MEASURED:
+            from classifiers.photos.lesions.features import measure
+
+            self._images_at_once, self._threads = 1, threads or cores()
+            self._forward: _Forward = lambda images: [np.array([*map(measure, images)])]
+        elif keras_predicts():
             self._images_at_once, self._threads = _KERAS_BATCH // views, 1
             self._forward = _keras(encoder, precision, with_maps)
         else:
@@ -52,7 +57,7 @@ class Engine:
     def _run(self, images: list[np.ndarray]) -> list[tuple[np.ndarray, ...]]:
         # A short last batch is filled up, since both engines compile for one shape.
         filled = images + images[:1] * (self._images_at_once - len(images))
-        batch = np.stack([oriented(image, way) for image in filled for way in range(self._views)])
+        batch = np.stack([oriented(image, way) for image in filled for way in self._ways])
         by_image = (np.split(output, len(filled)) for output in self._forward(batch))
         return list(zip(*by_image, strict=True))[: len(images)]
 

@@ -56,6 +56,14 @@ class Graph(ABC):
         """Halve a map that has just been through `relu`."""
 
     @abstractmethod
+    def average_pool(self, x: Tensor) -> Tensor:
+        """Halve a map."""
+
+    @abstractmethod
+    def stack(self, maps: list[Tensor]) -> Tensor:
+        """One map with the channels of all."""
+
+    @abstractmethod
     def add(self, x: Tensor, y: Tensor) -> Tensor: ...
 
     @abstractmethod

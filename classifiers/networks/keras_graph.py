@@ -94,6 +94,12 @@ class KerasGraph(Graph):
             x = layers.ZeroPadding2D(padding, dtype=self.policy)(x)
         return layers.MaxPooling2D(size, strides=2, dtype=self.policy)(x)
 
+    def average_pool(self, x: Tensor) -> Tensor:
+        return layers.AveragePooling2D(2, dtype=self.policy)(x)
+
+    def stack(self, maps: list[Tensor]) -> Tensor:
+        return layers.Concatenate(dtype=self.policy)(maps)
+
     def add(self, x: Tensor, y: Tensor) -> Tensor:
         return layers.Add(dtype=self.policy)([x, y])
 

@@ -52,6 +52,12 @@ class OpenVinoGraph(Graph):
         pads = [padding, padding]
         return ov.opset1.max_pool(x, [2, 2], pads, pads, [size, size])
 
+    def average_pool(self, x: Tensor) -> Tensor:
+        return op.avg_pool(x, [2, 2], [0, 0], [0, 0], [2, 2], True)
+
+    def stack(self, maps: list[Tensor]) -> Tensor:
+        return op.concat(maps, 1)
+
     def add(self, x: Tensor, y: Tensor) -> Tensor:
         return op.add(x, y)
 

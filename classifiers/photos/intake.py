@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageCms
 
-from classifiers.decoding import decode
+from classifiers.decoding import Decoded, decode
 from tiletrial_core.files import MEGABYTE, read_bytes
 from tiletrial_core.folders import PathLike
 
@@ -38,7 +38,11 @@ def read_photo(source: PathLike | bytes, short_side: int, name: str = "The photo
     """
     if not isinstance(source, bytes):
         source, name = read_bytes(source, MAX_BYTES), str(source)
-    image, width, height, kind, profile = decode(source, name, round(_ENOUGH * short_side))
+    return photo_of(decode(source, name, round(_ENOUGH * short_side)), short_side)
+
+
+def photo_of(decoded: Decoded, short_side: int) -> Photo:
+    image, width, height, kind, profile = decoded
     pixels = np.asarray(image)
     if (scale := short_side / min(width, height)) < 1:
         pixels = resized(pixels, round(width * scale), round(height * scale))

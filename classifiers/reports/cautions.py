@@ -7,7 +7,13 @@ from classifiers.evaluation import Outcome, pooled_tests
 from classifiers.metrics import macro_auc
 from classifiers.model import SCALE_TOLERANCE
 from classifiers.recipe import Recipe
+from classifiers.shortcuts import find_shortcuts
 from tiletrial_core.cases import cluster_column
+
+MET_BY_PARENT = (
+    "The model that training started from had met {:,} of the test cases, so these figures are "
+    "optimistic. Those cases are marked as seen."
+)
 
 _FEW_GROUPS = 10
 _HARDLY_LEARNED_AUC = 0.6
@@ -52,4 +58,12 @@ def cautions(dataset: Dataset, recipe: Recipe, outcomes: list[Outcome]) -> list[
             f"A model hardly learned (validation AUC {np.nanmin(aucs):.2f}). Check the labels; in "
             "fine-tuning, try more epochs or a lower learning rate."
         )
+    if telling := [each for each in find_shortcuts(dataset, outcomes) if each.predicts]:
+        traits = ", ".join(f"{each.trait} (AUC {each.alone.estimate:.2f})" for each in telling)
+        found.append(
+            f"Shortcut: the label can be predicted from {traits} alone. The classes were taken, "
+            "cropped or saved differently, so these figures may not hold for other images."
+        )
+    if recipe.photo and (poor := (dataset.traits["problems"] != "").sum()):
+        found.append(f"Photographs with blur, glare or poor light: {poor:,}; see quality.csv.")
     return found

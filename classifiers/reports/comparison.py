@@ -50,7 +50,7 @@ def comparison_report(
     ]
     for metric, title in reversed(TITLES.items()):
         blocks += [Heading(title), *_metric_tables(ranking, metric)]
-    epochs = "" if recipe.method == "frozen" else f", {recipe.training.epochs} epochs"
+    epochs = "" if recipe.method != "fine-tune" else f", {recipe.training.epochs} epochs"
     subtitle = (
         f"Recipe {recipe.name}{epochs}; {len(dataset.labels):,} cases split by {dataset.unit}; "
         f"folds: {recipe.split.folds}; seeds: {recipe.compare.seeds}."

@@ -2,7 +2,8 @@
 
 import io
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -42,6 +43,7 @@ def training_report(
     outcomes: list[Outcome],
     metrics: dict[str, Statistic],
     cautions: list[str],
+    sections: list[Block],
 ) -> Document:
     rows, probabilities = pooled_tests(outcomes)
     labels = dataset.labels[rows]
@@ -63,14 +65,10 @@ def training_report(
             "dot holds more cases, and the error is the cases' mean distance from it.",
             charts.roc_and_calibration(labels, probabilities, dataset.classes),
         ),
+        *sections,
         Heading("The most confident mistakes"),
         _mistakes(dataset, rows, probabilities),
-        Heading("Training"),
-        Chart(
-            "Learning curves. The dot marks what was kept: the lowest validation loss.",
-            charts.learning_curves(curves),
-        ),
-        _precision_table(card),
+        *_training_blocks(card, curves),
         Heading("Data"),
         *_data_blocks(dataset, splits, outcomes),
         Heading("Settings"),
@@ -132,6 +130,15 @@ def _mistakes(dataset: Dataset, rows: np.ndarray, probabilities: np.ndarray) -> 
         caption = f"Labelled {case['label']}, called {said}. {case['case']}"
         pictures.append(Picture(content.getvalue(), "jpeg", caption))
     return Gallery(f"{len(pictures)} of {len(wrong):,} mistakes. Check their labels too.", pictures)
+
+
+def _training_blocks(card: Card, curves: dict[str, charts.Curve]) -> Iterator[Block]:
+    if all(curves.values()):
+        yield Heading("Training")
+        caption = "Learning curves. The dot marks what was kept: the lowest validation loss."
+        yield Chart(caption, charts.learning_curves(curves))
+    if card.takes_slides:
+        yield _precision_table(card)
 
 
 def _precision_table(card: Card) -> Block:
@@ -199,20 +206,31 @@ def _data_blocks(dataset: Dataset, splits: list[Split], outcomes: list[Outcome])
 
 
 def _settings_table(recipe: Recipe, card: Card) -> DataTable:
-    own = ("kernel",) if recipe.method == "frozen" else ("augmentation", "training")
+    own = {"frozen": ["kernel"], "classical": []}.get(recipe.method, ["augmentation", "training"])
+    own += ["resampling"] * (recipe.training.sampling == "resample")
+    own += [section for section in ("photo", "task") if card.recipe[section]]
+    mpp = f"{card.scale.mpp:.3g} µm/px" if card.scale.mpp else "an unknown scale"
+    scale = f"{card.scale.tile_size} px tiles at {mpp}"
+    more = (
+        {"scale": scale} if card.takes_slides else {"metadata": ", ".join(recipe.metadata) or None}
+    )
+    return settings_table(dict(card), own, balance_classes=recipe.balance_classes, **more)
+
+
+def settings_table(card: dict[str, Any], sections: Sequence[str], **more: object) -> DataTable:
+    """A card's hashes and versions, and those sections of its recipe that its method uses."""
+    recipe = card["recipe"]
     settings = {
-        "method": recipe.method,
-        "balance_classes": recipe.balance_classes,
+        "method": recipe["method"],
         **{
             section: ", ".join(
-                f"{key} = {x}" for key, x in card.recipe[section].items() if x is not None
+                f"{key} = {x}" for key, x in recipe[section].items() if x is not None
             )
-            for section in ("network", *own, "split")
+            for section in ("network", *sections, "split")
         },
-        "scale": f"{card.scale.tile_size} px tiles at "
-        + (f"{card.scale.mpp:.3g} µm/px" if card.scale.mpp else "an unknown scale"),
-        **{f"{name} hash": digest[:16] for name, digest in card.hashes.items()},
-        "versions": ", ".join(f"{name} {number}" for name, number in card.versions.items()),
+        **more,
+        **{f"{name} hash": digest[:16] for name, digest in card["hashes"].items()},
+        "versions": ", ".join(f"{name} {number}" for name, number in card["versions"].items()),
     }
     return DataTable(
         "What made this model", [{"Setting": key, "Value": x} for key, x in settings.items()]

@@ -12,7 +12,7 @@ import pandas as pd
 
 import wsi
 from classifiers.explanations import save_explanation
-from classifiers.images import squared
+from classifiers.images import Sample, squared
 from classifiers.outputs import fingerprint
 from classifiers.score_table import score_rows
 from classifiers.scoring import Scorer
@@ -104,12 +104,12 @@ def _score_tiles(
     probabilities = np.empty((len(tiles), len(card.classes)))
     pictures, damage, count = [], "", 0
 
-    def images() -> Iterator[np.ndarray]:
+    def images() -> Iterator[Sample]:
         nonlocal damage
         try:
             for row, tile in enumerate(tiles):
                 corners[row] = tile.x, tile.y
-                yield squared(tile.pixels, card.preprocessing.size)
+                yield Sample(squared(tile.pixels, card.preprocessing.size))
         except wsi.UnreadableError as error:
             damage = str(error)
 

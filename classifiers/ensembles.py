@@ -1,0 +1,139 @@
+"""`ensemble`: the mean of trained models, tested against each of them on the same cases."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from pathlib import Path
+
+import pandas as pd
+
+from classifiers import explanations, members, model
+from classifiers.folds import FOLDS_FILE, read_triage
+from classifiers.members import EnsembleCard, mean_scores
+from classifiers.model import Card, read_card
+from classifiers.outputs import REPORT_FILE, sole_use, write_if_any, write_report
+from classifiers.reports.training import with_interval
+from classifiers.reports.triage import paired_tests, triage_blocks
+from classifiers.triage import Triage, patient_scores
+from tiletrial_core.cases import read_cases, write_cases
+from tiletrial_core.errors import InputError
+from tiletrial_core.folders import PathLike, claim_folder, replacing
+from tiletrial_core.report import Caution, DataTable, Document, Finding, Heading
+from tiletrial_core.scores import SCORE, read_scores, write_scores
+from tiletrial_core.sheets import write_csv
+
+_ROW = ["split", "part", "case"]
+_SAME_SPLITS = "Train them on one case table with the same --folds, --seed and --task."
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """Where the ensemble is, its scores on test cases, and the tests between all its models."""
+
+    folder: Path
+    scores: pd.DataFrame
+    tests: pd.DataFrame
+    finding: str
+
+    def summary(self) -> str:
+        return f"{self.finding}\nReport: {self.folder / REPORT_FILE}"
+
+
+def ensemble(models: Sequence[PathLike], output: PathLike) -> Ensemble:
+    """Average models that were tested on the same splits. `predict` takes the result as a model.
+
+    Its thresholds come from the validation cases that the models share. The first one explains.
+
+    >>> ensemble(["resnet50", "resnet18-metadata"], "both").tests
+    """
+    folders = list(dict.fromkeys(Path(each).resolve() for each in models))
+    if not 2 <= len(folders) <= members.MAX_MEMBERS:
+        raise InputError(f"Give from 2 to {members.MAX_MEMBERS} different model folders.")
+    if any(folder.is_relative_to(Path(output).resolve()) for folder in folders):
+        raise InputError(f"{output} holds one of the models. Choose another output folder.")
+    cards = [read_card(folder) for folder in folders]
+    triages = _aligned(folders, cards)
+    mean = replace(triages[0], folds=mean_scores([triage.folds for triage in triages]))
+    names = [f"{number} {folder.name}" for number, folder in enumerate(folders, start=1)]
+    named = {**dict(zip(names, triages, strict=True)), members.NAME: mean}
+    tables = [
+        read_scores(folder / "test_scores.csv").rows.sort_values("case") for folder in folders
+    ]
+    scores = mean_scores(tables).sort_index().assign(reader=members.NAME).drop(columns="repeat")
+    tests, finding = pd.DataFrame(paired_tests(named)), _finding(named)
+
+    with sole_use(output, members.KIND, members.VERSION) as folder:
+        (folder / members.CARD_FILE).unlink(missing_ok=True)
+        _copy_members(folders, folder)
+        write_cases(read_cases(folders[0] / "test_cases.csv"), folder / "test_cases.csv")
+        write_scores(scores, folder / "test_scores.csv")
+        write_if_any(patient_scores(scores, mean.watched), folder / "test_patient_scores.csv")
+        write_csv(tests, folder / "tests.csv")
+        write_report(_report(named, tests, finding, int(scores["seen"].sum())), folder)
+        card = EnsembleCard(members=len(folders), thresholds=mean.thresholds())
+        with replacing(folder / members.CARD_FILE) as temporary:
+            temporary.write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    return Ensemble(folder, scores, tests, finding)
+
+
+def _aligned(folders: list[Path], cards: list[Card]) -> list[Triage]:
+    """Each model's scores on the validation and test cases that all have, in one order."""
+    triages = [read_triage(x / FOLDS_FILE, card) for x, card in zip(folders, cards, strict=True)]
+    tables = [triage.folds.set_index(_ROW) for triage in triages]
+    tested = [table["truth"].xs("test", level="part").sort_index() for table in tables]
+    for folder, card, own in zip(folders, cards, tested, strict=True):
+        if card.classes != cards[0].classes or not own.equals(tested[0]):
+            raise InputError(
+                f"{folder} and {folders[0]} differ in their classes or test cases. {_SAME_SPLITS}"
+            )
+    shared = reduce(pd.Index.intersection, (table.index for table in tables))
+    if len(shared.droplevel("case").unique()) < len(tables[0].index.droplevel("case").unique()):
+        raise InputError(f"In some split the models share no validation case. {_SAME_SPLITS}")
+    facts = tables[0].loc[shared]
+    scores = (table.loc[shared].filter(regex=f"^{SCORE}") for table in tables)
+    return [replace(triages[0], folds=facts.assign(**own).reset_index()) for own in scores]
+
+
+def _copy_members(folders: list[Path], output: Path) -> None:
+    for name in (members.MEMBERS_FOLDER, explanations.FOLDER):
+        shutil.rmtree(output / name, ignore_errors=True)
+    for number, folder in enumerate(folders, start=1):
+        copy = claim_folder(
+            output / members.MEMBERS_FOLDER / str(number), model.KIND, model.VERSION
+        )
+        for name in (model.WEIGHTS_FILE, model.CARD_FILE):
+            shutil.copyfile(folder / name, copy / name)
+    if (folders[0] / explanations.FOLDER).is_dir():
+        shutil.copytree(folders[0] / explanations.FOLDER, output / explanations.FOLDER)
+
+
+def _finding(named: dict[str, Triage]) -> str:
+    mean = named[members.NAME]
+    name, level = mean.watched[0], mean.levels[-1]
+    *own, joint = (x.calls(name, level).auc().interval().bounded() for x in named.values())
+    alone = ", ".join(f"{each.estimate:.3f}" for each in own)
+    return f"For {name}, by {level}, the ensemble's AUC is {with_interval(joint)}; alone: {alone}."
+
+
+def _report(named: dict[str, Triage], tests: pd.DataFrame, finding: str, seen: int) -> Document:
+    titles = {name: name.capitalize() for name in tests} | {"p": "p", "bonferroni_p": "Corrected p"}
+    cautions = [
+        "Choose the members on validation results. Choosing them by these test figures makes the "
+        "figures optimistic. The cautions in each model's own report apply here too.",
+        *[f"A member had met {seen:,} of the test cases."] * bool(seen),
+    ]
+    blocks = [
+        Finding(finding),
+        *map(Caution, cautions),
+        *triage_blocks(named),
+        Heading("Differences between the models"),
+        DataTable(
+            f"{len(tests)} paired tests, with Bonferroni's correction",
+            tests.rename(columns=titles).to_dict("records"),
+            note="DeLong's test compares AUCs, and McNemar's the shares of right calls at the "
+            "thresholds. Both count each patient, or else each set of repeat shots, once.",
+            formats={"p": "p", "Corrected p": "p"},
+        ),
+    ]
+    return Document("Mean ensemble", f"{len(named) - 1} models. For research use only.", blocks)

@@ -1,0 +1,65 @@
+"""`folds.csv`: every split's validation and test scores, from which thresholds are chosen."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from classifiers.dataset import Dataset
+from classifiers.evaluation import Outcome
+from classifiers.metadata import find_column
+from classifiers.model import Card
+from classifiers.recipe import Decisions, Recipe
+from classifiers.splits import Split
+from classifiers.triage import SUBGROUP, Triage, patient_names, watched_classes
+from tiletrial_core.errors import InputError
+from tiletrial_core.names import fold
+from tiletrial_core.scores import SCORE
+from tiletrial_core.settings import validated
+from tiletrial_core.sheets import one_spelling, read_sheet
+
+FOLDS_FILE = "folds.csv"
+
+_MAX_SUBGROUPS = 30
+
+
+def check_decisions(dataset: Dataset, recipe: Recipe) -> None:
+    """Refuse before training what could not be reported after it."""
+    watched_classes(dataset.classes, recipe.decisions)
+    for name in recipe.decisions.subgroups:
+        if not find_column(dataset.cases, name):
+            raise InputError(
+                f"{dataset.name} has no column '{name}'. Add it, or correct [decisions] subgroups."
+            )
+
+
+def triage_of(
+    dataset: Dataset, recipe: Recipe, splits: list[Split], outcomes: list[Outcome]
+) -> Triage:
+    cases = dataset.cases
+    facts = cases[["case"]].assign(group=dataset.groups, truth=cases["label"])
+    if dataset.unit != "image":
+        facts["patient"] = patient_names(cases)
+    for name in recipe.decisions.subgroups or ("site", *recipe.metadata):
+        column = find_column(cases, name)
+        if column and 1 < cases[column].map(fold).nunique() <= _MAX_SUBGROUPS:
+            facts[SUBGROUP + column] = one_spelling(cases[column])
+    parts = []
+    for split, outcome in zip(splits, outcomes, strict=True):
+        for part, rows, probabilities in (
+            ("validation", outcome.validation_rows, outcome.validation),
+            ("test", outcome.test_rows, outcome.test),
+        ):
+            scores = pd.DataFrame(probabilities.round(9), rows, dataset.classes).add_prefix(SCORE)
+            parts.append(facts.iloc[rows].assign(split=split.name, part=part).join(scores))
+    folds = pd.concat(parts, ignore_index=True)
+    return Triage(folds, dataset.classes, recipe.decisions)
+
+
+def read_triage(path: Path, card: Card) -> Triage:
+    """What `train` saved of its `triage_of`."""
+    scores = [SCORE + name for name in card.classes]
+    sheet = read_sheet(path)
+    sheet.require("split", "part", "case", "group", "truth", *scores)
+    folds = sheet.rows.assign(**{column: sheet.numbers(column) for column in scores})
+    how = validated(Decisions, card.recipe.get("decisions", {}), path.parent)
+    return Triage(folds, card.classes, how)

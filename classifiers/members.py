@@ -1,0 +1,71 @@
+"""One model or a mean ensemble of several, read in the same way."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from classifiers.model import Card, read_card
+from classifiers.triage import Threshold
+from tiletrial_core.errors import InputError
+from tiletrial_core.files import MEGABYTE, read_bytes
+from tiletrial_core.folders import PathLike, folder_kind, open_folder
+from tiletrial_core.scores import SCORE
+from tiletrial_core.settings import Settings, validated
+
+KIND, VERSION = "ensemble", 1
+NAME = "ensemble"
+CARD_FILE, MEMBERS_FOLDER = "ensemble.json", "members"
+MAX_MEMBERS = 20
+
+
+class EnsembleCard(Settings):
+    """The members are copies, in folders numbered from 1."""
+
+    members: int = Field(ge=2, le=MAX_MEMBERS)
+    thresholds: dict[str, Threshold]
+
+
+@dataclass(frozen=True)
+class Members:
+    """The models whose probabilities are averaged, and the thresholds for that mean."""
+
+    name: str
+    cards: dict[Path, Card]
+    thresholds: dict[str, Threshold]
+
+    @property
+    def first(self) -> Card:
+        """The member that explains. All have its classes."""
+        return next(iter(self.cards.values()))
+
+
+def read_members(folder: PathLike) -> Members:
+    """What a folder from `train` or from `ensemble` holds."""
+    if folder_kind(folder) != KIND:
+        card = read_card(folder)
+        return Members(card.name, {Path(folder).resolve(): card}, card.thresholds)
+    open_folder(folder, KIND, VERSION)
+    path = Path(folder, CARD_FILE)
+    try:
+        values = json.loads(read_bytes(path, MEGABYTE))
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{path} is missing or damaged. Run `tiletrial ensemble` again."
+        ) from error
+    own = validated(EnsembleCard, values, path)
+    folders = (Path(folder, MEMBERS_FOLDER, str(n + 1)).resolve() for n in range(own.members))
+    return Members(NAME, {member: read_card(member) for member in folders}, own.thresholds)
+
+
+def mean_scores(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """The first table, with the mean of the scores that all give its rows, and seen by any."""
+    mean, columns = tables[0].copy(), [name for name in tables[0] if name.startswith(SCORE)]
+    mean[columns] = np.mean([table[columns] for table in tables], axis=0).round(9)
+    if "seen" in mean:
+        mean["seen"] = np.any([table["seen"] for table in tables], axis=0)
+    return mean

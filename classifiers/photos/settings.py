@@ -1,0 +1,41 @@
+"""The sections of a recipe that are about photographs."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from tiletrial_core.settings import Settings
+
+# What `[network] model` may name in a `classical` recipe.
+CLASSICAL_MODELS = ("svm", "knn", "naive-bayes", "ann")
+
+
+class Framing(Settings):
+    """How a photograph of any shape becomes the network's square.
+
+    `centre` and `random` cut a square of `crop` times the shorter side, `whole` squeezes all of
+    it, and `lesion` keeps what the segmentation finds. The square is reduced to `detail` pixels
+    on its way, so that large and small photographs arrive equally sharp. By default that is what
+    all but the smallest twentieth of the case table's photographs have.
+    """
+
+    frame: Literal["centre", "random", "whole", "lesion"] = "centre"
+    crop: float = Field(1.0, ge=0.1, le=1)
+    detail: int | None = Field(None, ge=16, le=2048)
+
+    @property
+    def share(self) -> float:
+        """How much of the shorter side the network sees."""
+        return self.crop if self.frame in ("centre", "random") else 1
+
+
+class Resampling(Settings):
+    """Each training photograph is cut at 0° and ±`turn`, around `centres` points for its class.
+
+    The points lie within `offset` times the crop of the middle. A class that `centres` does not
+    name gets as many as it goes into the largest class.
+    """
+
+    turn: float = Field(15, ge=0, le=45)
+    offset: float = Field(0.125, ge=0, le=0.5)
+    centres: dict[str, Annotated[int, Field(ge=1, le=1000)]] = Field(default_factory=dict)

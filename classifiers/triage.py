@@ -1,0 +1,201 @@
+"""From probabilities to referrals: patients' scores, and thresholds from validation cases."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from classifiers.recipe import Decisions
+from tiletrial_core.decisions import decision_metrics
+from tiletrial_core.errors import InputError
+from tiletrial_core.names import fold
+from tiletrial_core.roc import delong_auc, jackknife_auc, roc_curve
+from tiletrial_core.scores import SCORE
+from tiletrial_core.settings import Settings
+from tiletrial_core.uncertainty import ALPHA, Interval, Statistic, Units
+
+Level = Literal["image", "patient"]
+
+# Marks a column of the user's, whatever it is called.
+SUBGROUP = "by_"
+
+_HARMLESS = {"0", "false", "no", "negative", "normal", "healthy", "benign", "other", "control"}
+
+
+class Threshold(Settings):
+    """The probability from which one image, or a patient's mean, is called positive."""
+
+    image: float
+    patient: float | None = None
+
+
+def watched_classes(classes: Sequence[str], how: Decisions) -> list[str]:
+    """The classes that must not be missed: those named, or all that do not sound harmless."""
+    spelling = {fold(name): name for name in classes}
+    if wrong := [name for name in how.positive if fold(name) not in spelling]:
+        raise InputError(
+            f"[decisions] positive names {wrong[0]!r}, but the classes are {', '.join(classes)}."
+        )
+    grave = [key for key in spelling if key not in _HARMLESS and not key.startswith("not_")]
+    return [spelling[key] for key in [*map(fold, how.positive)] or grave or spelling]
+
+
+def threshold_for(sensitivity: float, positive: np.ndarray, scores: np.ndarray) -> float:
+    """The highest threshold that catches this share of the positives; NaN if there are none."""
+    if not np.any(positive):
+        return np.nan
+    curve = roc_curve(positive, scores)
+    return float(curve.thresholds[np.argmax(curve.sensitivity >= sensitivity - 1e-9)])
+
+
+def patient_scores(scores: pd.DataFrame, watched: Sequence[str]) -> pd.DataFrame | None:
+    """A score table of patients, or else slides, each with the mean of their images' scores.
+
+    Where their images' labels differ, the truth is the one watched class among them, if one it is.
+    """
+    names = patient_names(scores)
+    if not (names != "").any():
+        return None
+    rows = scores.assign(case=names)[names != ""]
+    each = rows.groupby("case", sort=False)
+    labelled = rows[rows["truth"] != ""]
+    grave = labelled["truth"].isin(watched)
+    deciding = labelled[grave | ~grave.groupby(labelled["case"]).transform("any")]
+    truths = deciding.groupby("case")["truth"]
+    table = each[["reader", "arm", "kind"]].first()
+    table["truth"] = truths.first()[truths.nunique() == 1].reindex(table.index, fill_value="")
+    table = table.join(each[[name for name in rows if name.startswith(SCORE)]].mean().round(9))
+    return table.assign(seen=each["seen"].any(), images=each.size()).reset_index()
+
+
+def referrals(
+    scores: pd.DataFrame, patients: pd.DataFrame | None, thresholds: Mapping[str, Threshold]
+) -> pd.DataFrame:
+    """A row for each image or patient and each watched class, with its threshold and its call."""
+    tables = []
+    for (level, rows), name in product((("image", scores), ("patient", patients)), thresholds):
+        if rows is not None and (limit := getattr(thresholds[name], level)) is not None:
+            own = {"level": level, "case": rows["case"], "class": name, "score": rows[SCORE + name]}
+            tables.append(pd.DataFrame(own).assign(threshold=limit, refer=own["score"] >= limit))
+    return pd.concat(tables) if tables else pd.DataFrame()
+
+
+def patient_names(rows: pd.DataFrame) -> pd.Series:
+    """Each row's patient, or else its slide, or else nothing."""
+    names = rows.reindex(columns=["patient", "slide"], fill_value="")
+    return names["patient"].mask(names["patient"] == "", names["slide"])
+
+
+@dataclass(frozen=True)
+class Calls:
+    """Test images or patients: whether each is `positive`, its `score`, and what it was `called`.
+
+    `called` is 0 or 1, and NaN where a fold's validation cases gave no threshold.
+    """
+
+    rows: pd.DataFrame
+
+    @property
+    def units(self) -> Units:
+        return Units.of(len(self.rows), self.rows["group"])
+
+    @property
+    def right(self) -> np.ndarray:
+        return (self.rows["called"] == self.rows["positive"]).to_numpy()
+
+    def auc(self) -> Statistic:
+        """With DeLong's variance or, where rows depend on each other, the jackknife's."""
+        columns, units = (self.rows["positive"], self.rows["score"]), self.units
+        return jackknife_auc(*columns, units) if units.clustered else delong_auc(*columns)
+
+    def figures(self) -> dict[str, Interval]:
+        """The AUC, and the quality of the calls, with 95% intervals."""
+        positive, called = self.rows["positive"].to_numpy(), self.rows["called"].to_numpy()
+        votes = np.column_stack([1 - called, called])
+        metrics = dict(decision_metrics(positive.astype(int), votes, ("no", "yes"), self.units))
+        proportions = {
+            "Sensitivity": ("sensitivity_yes", positive),
+            "Specificity": ("specificity_yes", ~positive),
+            "PPV": ("precision_yes", called == 1),
+            "NPV": ("npv_yes", called == 0),
+        }
+        figures = {"AUC": self.auc().interval().bounded()}
+        for title, (key, among) in proportions.items():
+            groups = self.rows["group"][among].nunique()
+            figures[title] = _proportion(metrics[key].interval().bounded(), groups)
+        others = {"F1": "f1_yes", "Balanced accuracy": "macro_sensitivity"}
+        return figures | {title: metrics[key].interval().bounded() for title, key in others.items()}
+
+
+def _proportion(interval: Interval, groups: int) -> Interval:
+    """At 0 or 1 the jackknife sees no spread, and Clopper and Pearson's exact limit stands in."""
+    if interval.estimate not in (0, 1):
+        return interval
+    limit = (ALPHA / 2) ** (1 / groups)
+    low, high = (limit, 1.0) if interval.estimate else (0.0, 1 - limit)
+    return replace(interval, low=low, high=high)
+
+
+@dataclass(frozen=True)
+class Triage:
+    """Every split's validation and test scores, and how to decide on them.
+
+    `folds` has `split`, `part`, `case`, `group`, `truth`, the scores, any `subgroups`, and
+    `patient` where splits kept patients or slides whole. The last split is the saved model's.
+    """
+
+    folds: pd.DataFrame
+    classes: tuple[str, ...]
+    how: Decisions
+
+    @property
+    def subgroups(self) -> list[str]:
+        return [column for column in self.folds if column.startswith(SUBGROUP)]
+
+    @property
+    def watched(self) -> list[str]:
+        return watched_classes(self.classes, self.how)
+
+    @property
+    def levels(self) -> list[Level]:
+        return ["image", "patient"] if "patient" in self.folds else ["image"]
+
+    def calls(self, name: str, level: Level, by: str | None = None) -> Calls:
+        """Each fold's test cases, called with that fold's threshold. `by` becomes `subgroup`."""
+        tests = self._rows(name, level, "test", by)
+        limits = tests["split"].map(self._limits(name, level)).astype(float)
+        called = (tests["score"] >= limits).astype(float).mask(limits.isna())
+        return Calls(tests.assign(called=called))
+
+    def thresholds(self) -> dict[str, Threshold]:
+        """The saved model's thresholds, for the classes that its validation cases hold."""
+        last, found = self.folds["split"].iloc[-1], {}
+        for name in self.watched:
+            limits = {level: self._limits(name, level)[last] for level in self.levels}
+            if np.isfinite(limits["image"]):
+                found[name] = Threshold(**limits)
+        return found
+
+    def _limits(self, name: str, level: Level) -> dict[str, float]:
+        return {
+            str(split): threshold_for(self.how.sensitivity, rows["positive"], rows["score"])
+            for split, rows in self._rows(name, level, "validation").groupby("split")
+        }
+
+    def _rows(self, name: str, level: Level, part: str, by: str | None = None) -> pd.DataFrame:
+        folds = self.folds[self.folds["part"] == part]
+        rows = folds[["split", "group"]].assign(
+            positive=folds["truth"] == name,
+            score=folds[SCORE + name],
+            subgroup=folds[by] if by else "",
+        )
+        if level == "image":
+            return rows
+        # Where no patient is named, repeat shots or a lone image stand for one.
+        each = rows.assign(patient=folds.get("patient", "")).groupby(
+            ["split", "group", "patient", "subgroup"]
+        )
+        return each.agg(positive=("positive", "any"), score=("score", "mean")).reset_index()
