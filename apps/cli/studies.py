@@ -150,16 +150,22 @@ def backup(folder: Folder, output: OutputFile) -> None:
 def serve(
     folder: Annotated[
         Path | None,
-        typer.Argument(metavar="[DIR]", help="A study. Without one: uploads and new studies."),
+        typer.Argument(
+            metavar="[DIR]", help="A study or a model. Without one: uploads and new studies."
+        ),
     ] = None,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8501,
     public_url: PublicUrl = None,
+    store: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Phone page: keep the examinations of people who agree."),
+    ] = None,
 ) -> None:
-    """Open the reading room, with pages for coordinators and statisticians."""
+    """Open a study's reading room and staff pages, or an oralcam model's phone page."""
     from apps.web.server import serve
 
-    serve(folder, host=host, port=port, public_url=public_url)
+    serve(folder, host=host, port=port, public_url=public_url, store=store)
 
 
 def _open(folder: Path) -> "Study":

@@ -1,5 +1,6 @@
 """Every request passes here first, Streamlit's own too: its routes check no login."""
 
+from abc import ABC, abstractmethod
 from urllib.parse import urlsplit
 
 from starlette.concurrency import run_in_threadpool
@@ -29,10 +30,12 @@ _HEADERS = {
 }
 
 
-class Gate:
-    def __init__(self, app: ASGIApp, site: Host) -> None:
+class OriginGate(ABC):
+    """Refuses other sites, and gives every reply our headers."""
+
+    def __init__(self, app: ASGIApp, public_url: str) -> None:
         self._app = app
-        self._site = site
+        self._public_url = public_url
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -52,10 +55,24 @@ class Gate:
         return await (refusal or self._app)(scope, receive, send_with_headers)
 
     async def _refusal(self, request: HTTPConnection) -> Response | None:
-        path, origin = request.scope["path"], request.headers.get("origin")
-        own_hosts = (request.headers.get("host"), urlsplit(self._site.public_url).netloc)
+        origin = request.headers.get("origin")
+        own_hosts = (request.headers.get("host"), urlsplit(self._public_url).netloc)
         if origin is not None and origin.partition("://")[2] not in own_hosts:
             return problem(403, "Requests from other sites are refused. Check --public-url.")
+        return await self.admission(request)
+
+    @abstractmethod
+    async def admission(self, request: HTTPConnection) -> Response | None:
+        """The reply that turns this request away, or None to let it in."""
+
+
+class Gate(OriginGate):
+    def __init__(self, app: ASGIApp, site: Host) -> None:
+        super().__init__(app, site.public_url)
+        self._site = site
+
+    async def admission(self, request: HTTPConnection) -> Response | None:
+        path = request.scope["path"]
         if path in _PUBLIC or path.startswith(_PUBLIC_FOLDERS):
             return None
         session = request.cookies.get(self._site.cookie_name, "")

@@ -52,7 +52,7 @@ def routes(site: Host) -> list[BaseRoute]:
     ]
     return [
         *(
-            Route(path, _endpoint(handler), methods=[method], max_body_size=MAX_BODY_BYTES)
+            Route(path, threaded(handler), methods=[method], max_body_size=MAX_BODY_BYTES)
             for method, path, handler in handlers
         ),
         Mount("/assets", StaticFiles(directory=ASSETS)),
@@ -72,7 +72,7 @@ def problem(status: int, cause: str | Exception) -> Response:
     return JSONResponse({"message": str(cause)}, status)
 
 
-def _endpoint(handler: Handler) -> Callable[[Request], Awaitable[Response]]:
+def threaded(handler: Handler) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
         try:
             return await run_in_threadpool(handler, request, await request.body())

@@ -18,9 +18,11 @@ from apps.web.routes import routes
 from reader_study.study import Host
 from reader_study.study.access import DEFAULT_PORT, checked_url
 from tiletrial_core.errors import InputError
-from tiletrial_core.folders import PathLike
+from tiletrial_core.folders import PathLike, folder_kind
 
 MAX_UPLOAD_MEGABYTES = 1000
+# The `KIND` of classifiers.photos.oralcam.settings; serving a study imports none of that package.
+SELF_EXAM_MODEL = "self-examination model"
 
 # These outrank the user's own Streamlit settings, which were not written for patient data.
 _STREAMLIT_SETTINGS: dict[str, Any] = {
@@ -53,27 +55,66 @@ def serve(
     host: str = "127.0.0.1",
     port: int = DEFAULT_PORT,
     public_url: str | None = None,
+    store: PathLike | None = None,
     on_ready: Callable[[Host], None] = announce,
 ) -> None:
     """Serve a study, or with no folder the pages for uploads and new studies, until Ctrl+C.
 
-    `on_ready` is called once the port is open; port 0 takes any free one.
+    `on_ready` is called once the port is open; port 0 takes any free one. The folder of a
+    self-examination model goes to `serve_self_exam` instead.
     """
+    if folder and folder_kind(folder) == SELF_EXAM_MODEL:
+        serve_self_exam(folder, host=host, port=port, public_url=public_url, store=store)
+        return
+    if store:
+        raise InputError("--store is for the phone page, so give a model of the oralcam recipe.")
     with _listen(host, port) as listener:
         url = checked_url(public_url or _own_url(host, listener))
         site = Host(Path(folder) if folder else None, url)
-        # For an origin that it does not know, Streamlit would look up this machine's address
-        # online. The gate lets none through but the page's own and this one.
-        load_config_options(_STREAMLIT_SETTINGS | {"server.corsAllowedOrigins": [url]})
+        _configure(url)
         app = st.App(
             partial(show_page, site), routes=routes(site), middleware=[Middleware(Gate, site)]
         )
-        config = uvicorn.Config(
-            app, log_level="error", timeout_keep_alive=75, timeout_graceful_shutdown=2
-        )
         on_ready(site)
-        with suppress(KeyboardInterrupt):
-            uvicorn.Server(config).run([listener])
+        _run(app, listener)
+
+
+def serve_self_exam(
+    model: PathLike,
+    *,
+    host: str = "127.0.0.1",
+    port: int = DEFAULT_PORT,
+    public_url: str | None = None,
+    store: PathLike | None = None,
+) -> None:
+    """Serve the phone page for a model of the `oralcam` recipe, to anyone, until Ctrl+C.
+
+    With a `store` folder, people can agree to have their photographs and answers kept there.
+    """
+    from apps.web.self_exam.site import self_exam_app
+    from classifiers.photos.oralcam.examination import SelfExamination
+
+    with _listen(host, port) as listener:
+        url = checked_url(public_url or _own_url(host, listener))
+        _configure(url)
+        app = self_exam_app(SelfExamination(model, store), url)
+        print(f"Serving the self-examination at {url} with no sign-in. Stop with Ctrl+C.")
+        print(f"Kept in {store} if a person agrees." if store else "Nothing is stored.", flush=True)
+        _run(app, listener)
+
+
+def _configure(url: str) -> None:
+    # For an origin that it does not know, Streamlit would look up this machine's address
+    # online. The gate lets none through but the page's own and this one.
+    load_config_options(_STREAMLIT_SETTINGS | {"server.corsAllowedOrigins": [url]})
+
+
+def _run(app: st.App, listener: socket.socket) -> None:
+    config = uvicorn.Config(
+        app, log_level="error", timeout_keep_alive=75, timeout_graceful_shutdown=2
+    )
+    with suppress(KeyboardInterrupt):
+        uvicorn.Server(config).run([listener])
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -1,0 +1,155 @@
+"""A self-examination from a phone. Each request stands alone, and nothing of it is remembered."""
+
+import base64
+import io
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from PIL import Image
+from pydantic import Base64Bytes, Field, StrictBool
+
+from classifiers.photos.intake import Photo, read_photo
+from classifiers.photos.oralcam.guide import BUILT_IN_GUIDE, GUIDE_FILE, read_guide
+from classifiers.photos.oralcam.levels import LEVELS
+from classifiers.photos.oralcam.model import Findings, load_examiner
+from classifiers.photos.oralcam.network import squared
+from classifiers.photos.oralcam.pictures import heat_layer
+from classifiers.photos.oralcam.priors import DRAWING_SIDE, Priors
+from classifiers.photos.oralcam.store import Store
+from classifiers.photos.quality import measure_quality
+from tiletrial_core.errors import InputError
+from tiletrial_core.files import MEGABYTE
+from tiletrial_core.folders import PathLike
+from tiletrial_core.names import fold
+from tiletrial_core.progress import note
+from tiletrial_core.settings import Settings
+
+MAX_PHOTOS = 6
+# The page sends crops of at most `CROP_SIDE` pixels, whatever the camera.
+CROP_SIDE, MAX_SIDE, MAX_PHOTO_BYTES = 1024, 2048, 2 * MEGABYTE
+
+_HEAT_SIDE = 128
+_Mask = Annotated[Base64Bytes, Field(min_length=DRAWING_SIDE**2, max_length=DRAWING_SIDE**2)]
+
+
+class Shot(Settings):
+    """A cropped JPEG. A drawing has one byte for each cell, row by row; zero is unmarked."""
+
+    jpeg: Base64Bytes
+    drawings: dict[Literal["pain", "bleeding"], _Mask] = Field(default_factory=dict)
+
+
+class Submission(Settings):
+    answers: dict[str, str] = Field(default_factory=dict)
+    shots: list[Shot] = Field(min_length=1, max_length=MAX_PHOTOS)
+    consent: StrictBool = False
+
+
+class SelfExamination:
+    """A model folder, ready to examine. Only with a `store` can a person agree to be kept."""
+
+    def __init__(self, folder: PathLike, store: PathLike | None = None) -> None:
+        self._examiner = load_examiner(folder)
+        own = Path(folder, GUIDE_FILE)
+        self.guide = read_guide(own if own.exists() else BUILT_IN_GUIDE)
+        self._offered = {
+            (each.name, choice) for each in self.guide.questions for choice in each.choices
+        }
+        if lacking := [
+            pair for pair in self._examiner.card.coding.answers if pair not in self._offered
+        ]:
+            named = ", ".join(f"{question} = {answer}" for question, answer in lacking[:20])
+            note(f"The model knows answers that {own} does not offer; add them there: {named}.")
+        self._store = None if store is None else Store(store)
+        self._examiner.warm_up()
+
+    def setup(self) -> dict[str, Any]:
+        """What the page shows before there is a result. It is the same for everyone."""
+        card = self._examiner.card
+        wording = self.guide.model_dump(exclude={"conditions", "other_conditions", "not_shown"})
+        for question in wording["questions"]:
+            # As pairs, since JavaScript would sort keys that look like numbers.
+            question["choices"] = list(question["choices"].items())
+        return wording | {
+            "consent": self.guide.consent if self._store else None,
+            "synthetic": card.synthetic,
+            "aspect": float(np.clip(card.aspect, 0.75, 2)),
+            "max_photos": MAX_PHOTOS,
+            "crop_side": CROP_SIDE,
+            "drawing_side": DRAWING_SIDE,
+        }
+
+    def check(self, jpeg: bytes) -> list[str]:
+        """The reasons to take a photograph again, if any."""
+        return measure_quality(_photo(jpeg, self._examiner.card.preprocessing.size).pixels).problems
+
+    def examine(self, submission: Submission) -> dict[str, Any]:
+        """Each condition's level, places and advice, the likeliest first."""
+        if not submission.answers.items() <= self._offered:
+            raise InputError("The questions have changed. Please reload the page.")
+        card, size = self._examiner.card, self._examiner.card.preprocessing.size
+        priors = [Priors(submission.answers, _masks(shot)) for shot in submission.shots]
+        pictures = [squared(_photo(shot.jpeg, size), size) for shot in submission.shots]
+        findings = list(map(self._examiner.read, self._examiner.features(pictures), priors))
+        conditions = [
+            self._condition(number, findings)
+            for number, name in enumerate(card.conditions)
+            if fold(name) not in self.guide.not_shown
+        ]
+        stored = False
+        if self._store and submission.consent:
+            pixels = [_photo(shot.jpeg, MAX_SIDE).pixels for shot in submission.shots]
+            stored = self._store.keep(pixels, priors, self.guide.consent)
+        conditions.sort(key=lambda condition: -LEVELS.index(condition["level"]))
+        return {"conditions": conditions, "stored": stored}
+
+    def _condition(self, number: int, findings: list[Findings]) -> dict[str, Any]:
+        card = self._examiner.card
+        name = card.conditions[number]
+        advice = self.guide.advice_for(name) or self.guide.other_conditions
+        places = []
+        for shot, found in enumerate(findings):
+            if level := found.levels[number]:
+                place = {"shot": shot, "level": LEVELS[level]}
+                if name in card.boxed:
+                    places.append(
+                        place | {"boxes": found.boxes_from(1).of(number).corners.tolist()}
+                    )
+                else:
+                    places.append(
+                        place | {"heat": _data_url(found.evidence[number - len(card.boxed)])}
+                    )
+        return advice.model_dump(exclude={"names"}) | {
+            "title": advice.title or name.replace("_", " ").capitalize(),
+            "level": LEVELS[max(found.levels[number] for found in findings)],
+            "places": places,
+        }
+
+
+def _photo(jpeg: bytes, short_side: int) -> Photo:
+    """Anyone may send this, so it gets far tighter limits than a team's own files."""
+    try:
+        with Image.open(io.BytesIO(jpeg), formats=["JPEG"]) as header:
+            fits = max(header.size) <= MAX_SIDE and len(jpeg) <= MAX_PHOTO_BYTES
+    except Image.DecompressionBombError:
+        fits = False
+    except OSError as error:
+        raise InputError("That photograph cannot be read. Please take it again.") from error
+    if not fits:
+        raise InputError(
+            f"That photograph is too large. The limits are {MAX_SIDE:,} pixels each way and "
+            f"{MAX_PHOTO_BYTES // MEGABYTE} MB."
+        )
+    return read_photo(jpeg, short_side)
+
+
+def _masks(shot: Shot) -> dict[str, np.ndarray]:
+    cells = {name: np.frombuffer(content, np.uint8) > 0 for name, content in shot.drawings.items()}
+    return {name: mask.reshape(DRAWING_SIDE, -1) for name, mask in cells.items() if mask.any()}
+
+
+def _data_url(evidence: np.ndarray) -> str:
+    content = io.BytesIO()
+    Image.fromarray(heat_layer(evidence, _HEAT_SIDE, _HEAT_SIDE)).save(content, "PNG")
+    return "data:image/png;base64," + base64.b64encode(content.getvalue()).decode()

@@ -1,0 +1,1 @@
+"""Annotation files, as labelling tools export them."""

@@ -1,0 +1,78 @@
+"""`predict` with a self-examination model."""
+
+import numpy as np
+import pandas as pd
+
+from classifiers.dataset import file_hash, visit_images
+from classifiers.outputs import sole_use
+from classifiers.photos.intake import MAX_BYTES, read_photo
+from classifiers.photos.oralcam.columns import Columns
+from classifiers.photos.oralcam.guide import read_guide
+from classifiers.photos.oralcam.model import Card, Findings, load_examiner
+from classifiers.photos.oralcam.network import squared
+from classifiers.photos.oralcam.priors import Priors
+from classifiers.photos.oralcam.tables import score_table, write_boxes, write_explanations
+from classifiers.prediction import KIND, SCORES_FILE, VERSION, Prediction
+from tiletrial_core.files import read_bytes
+from tiletrial_core.folders import PathLike
+from tiletrial_core.progress import note
+from tiletrial_core.scores import write_scores
+from tiletrial_core.sheets import Table
+
+BOXES_FILE = "boxes.json"
+
+
+class _WithBoxes(Prediction):
+    def summary(self) -> str:
+        return f"{super().summary()}\nBoxes, as COCO: {self.folder / BOXES_FILE}"
+
+
+def predict_findings(
+    model: PathLike, source: Table, name: str, cases: pd.DataFrame, output: PathLike, explain: bool
+) -> Prediction:
+    """Write the scores, the boxes and any pictures for `cases`, which were read from `source`."""
+    examiner = load_examiner(model)
+    card, paths = examiner.card, cases["image"].tolist()
+    columns = Columns.of(name, cases, read_guide(), [asked for asked, _ in card.coding.answers])
+    cases = columns.with_whole_paths(cases, source)
+    priors, truth = columns.priors(cases), columns.presence(cases, card.conditions)
+    _note_unusable(card, priors)
+    hashes, sizes = np.empty(len(paths), "S16"), np.empty((len(paths), 2), int)
+    found: dict[int, Findings] = {}
+
+    def examine(row: int) -> None:
+        content = read_bytes(paths[row], MAX_BYTES)
+        photo = read_photo(content, card.preprocessing.size, paths[row])
+        hashes[row], sizes[row] = file_hash(content), (photo.width, photo.height)
+        found[row] = examiner.examine(squared(photo, card.preprocessing.size), priors[row])
+
+    examiner.warm_up()
+    with sole_use(output, KIND, VERSION) as folder:
+        visit_images(name, "Examining", examine, len(paths))
+        findings, seen = (
+            [found[row] for row in range(len(paths))],
+            card.trained_on.seen(cases, hashes),
+        )
+        pictures = write_explanations(paths, hashes, findings, folder) if explain else None
+        write_boxes(card, cases, sizes, findings, folder / BOXES_FILE)
+        write_scores(
+            score_table(card, cases, findings, truth, seen, pictures), folder / SCORES_FILE
+        )
+    return _WithBoxes(folder, len(paths), int(seen.sum()), "float32")
+
+
+def _note_unusable(card: Card, priors: list[Priors]) -> None:
+    given = {pair for each in priors for pair in each.answers.items()}
+    unknown = [f"{asked} = {answer}" for asked, answer in sorted(given - {*card.coding.answers})]
+    unknown += sorted(
+        {
+            f"{name} maps"
+            for each in priors
+            for name in each.drawings
+            if name not in card.coding.drawings
+        }
+    )
+    if unknown and not card.coding.width:
+        note("This model reads photographs alone, so the answers and drawings are not used.")
+    elif unknown:
+        note(f"Not met in training, and so taken as blank: {', '.join(unknown[:20])}.")

@@ -1,0 +1,128 @@
+"""`train` with the `oralcam` recipe: from photographs and annotations to a model folder."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from classifiers import explanations
+from classifiers.model import CARD_FILE
+from classifiers.networks.encoders import starting_encoder, weights_digest
+from classifiers.outputs import REPORT_FILE, fingerprint, sole_use, write_report
+from classifiers.photos.oralcam.annotations import Problem, listed
+from classifiers.photos.oralcam.cautions import data_cautions, result_cautions
+from classifiers.photos.oralcam.evaluation import evaluate, pooled
+from classifiers.photos.oralcam.examples import Examples, load_examples, plan
+from classifiers.photos.oralcam.fitting import Fitter
+from classifiers.photos.oralcam.guide import BUILT_IN_GUIDE, GUIDE_FILE, read_guide
+from classifiers.photos.oralcam.model import VERSION
+from classifiers.photos.oralcam.network import starting_backbone
+from classifiers.photos.oralcam.report import examination_report
+from classifiers.photos.oralcam.run import Run
+from classifiers.photos.oralcam.settings import KIND
+from classifiers.photos.oralcam.tables import score_table, write_boxes, write_explanations
+from classifiers.recipe import Recipe
+from classifiers.splits import Split
+from classifiers.training import UNFINISHED, TrainingResult
+from tiletrial_core.cases import write_cases
+from tiletrial_core.errors import InputError
+from tiletrial_core.folders import PathLike
+from tiletrial_core.progress import note
+from tiletrial_core.scores import write_scores
+from tiletrial_core.sheets import Table, write_csv
+
+PROBLEMS_FILE = "annotation_problems.csv"
+
+
+@dataclass(frozen=True)
+class ExaminerResult(TrainingResult):
+    """`metrics` has `auc_<condition>`, `map50` and `map50_95`; with priors also `..._alone`
+    for the same photographs without them, and the paired `auc_gain`."""
+
+    finding: str
+
+    def summary(self) -> str:
+        return "\n".join([self.finding, *self.cautions, f"Report: {self.folder / REPORT_FILE}"])
+
+
+def train_examiner(
+    cases: Table,
+    annotations: PathLike | None,
+    output: PathLike,
+    recipe: Recipe,
+    seed: int,
+    explain: bool,
+) -> ExaminerResult:
+    """Train both stages, and test on photographs that they never met."""
+    if recipe.method != "oralcam":
+        raise InputError(f"Recipe '{recipe.name}' takes no --annotations. Use --recipe oralcam.")
+    if recipe.task or recipe.metadata:
+        raise InputError(
+            "The oralcam recipe takes no --task or --metadata. Name the case table's columns "
+            "label_<condition> and answer_<question> instead."
+        )
+    examples = load_examples(cases, annotations, recipe, read_guide())
+    if examples.annotations and (problems := examples.annotations.problems):
+        note(f"Problems in the annotations, all listed in {PROBLEMS_FILE}:{listed(problems)}")
+    splits, split_words = plan(examples, recipe.split, seed)
+    encoder = starting_encoder(recipe.network, seed)
+    start = starting_backbone(encoder, recipe.oralcam.channels, seed)
+    hashes = {"data": examples.digest(), "starting_weights": weights_digest(encoder)}
+    with sole_use(output, KIND, VERSION) as folder:
+        work = folder / UNFINISHED / fingerprint(hashes, recipe, seed)
+        work.mkdir(parents=True, exist_ok=True)
+        _write_problems(examples, folder)
+        fitters = (Fitter(examples, split, recipe, seed, work) for split in splits)
+        outcomes = [evaluate(fitter, start, hashes) for fitter in fitters]
+        alone, told = (pooled([getattr(x, way) for x in outcomes]) for way in ("alone", "told"))
+        return _publish(folder, Run(recipe, splits, split_words, outcomes, alone, told), explain)
+
+
+def _write_problems(examples: Examples, folder: Path) -> None:
+    problems = examples.annotations.problems if examples.annotations else []
+    write_csv(pd.DataFrame(problems, columns=list(Problem._fields)), folder / PROBLEMS_FILE)
+
+
+def _publish(folder: Path, run: Run, explain: bool) -> ExaminerResult:
+    examples, rows, findings = run.examples, run.told.rows, run.told.findings
+    dataset, card = examples.dataset, run.card
+    cautions = [*data_cautions(run), *result_cautions(run)]
+    report = examination_report(run, cautions)
+    cases = dataset.cases.iloc[rows].assign(label="")
+
+    # Until the new card is there, an earlier model's card must not vouch for these files.
+    (folder / CARD_FILE).unlink(missing_ok=True)
+    shutil.rmtree(folder / explanations.FOLDER, ignore_errors=True)
+    pictures = None
+    if explain:
+        pictures = write_explanations(dataset.paths(rows), dataset.hashes[rows], findings, folder)
+    scores = score_table(card, cases, findings, run.told.truth, _seen(run)[rows], pictures)
+    write_cases(cases, folder / "test_cases.csv")
+    write_scores(scores, folder / "test_scores.csv")
+    write_boxes(card, cases, examples.sizes[rows], findings, folder / "test_boxes.json")
+    write_csv(_split_table(examples, run.splits), folder / "splits.csv")
+    write_report(report, folder)
+    if not (folder / GUIDE_FILE).exists():  # A team's own wording outlives a new training run.
+        shutil.copyfile(BUILT_IN_GUIDE, folder / GUIDE_FILE)
+    run.outcomes[-1].examiner.save(folder)
+    shutil.rmtree(folder / UNFINISHED)
+    return ExaminerResult(folder, card.conditions, scores, run.metrics(), cautions, run.finding())
+
+
+def _seen(run: Run) -> np.ndarray:
+    dataset = run.examples.dataset
+    seen = np.zeros(len(dataset.cases), bool)
+    for split, outcome in zip(run.splits, run.outcomes, strict=True):
+        met = outcome.examiner.card.trained_on
+        seen[split.test] = met.seen(dataset.cases.iloc[split.test], dataset.hashes[split.test])
+    return seen
+
+
+def _split_table(examples: Examples, splits: list[Split]) -> pd.DataFrame:
+    table = examples.dataset.cases.filter(["case", "patient"]).assign(group=examples.dataset.groups)
+    for split in splits:
+        for part in ("train", "validation", "test"):
+            table.loc[getattr(split, part), split.name.replace(" ", "_")] = part
+    return table
