@@ -24,7 +24,7 @@ def simulate_readers(study: Study, seed: int = 0) -> None:
     classes = list(study.setup.classes)
     for code in study.setup.readers:
         random = _generator(seed, code)
-        skill, trust = random.uniform(1.4, 2.4), random.uniform(0.08, 0.3)
+        skill, trust = random.uniform(0.9, 1.7), random.uniform(0.08, 0.25)
         room = study.room(code)
         while due := room.due():
             ticket, step = due

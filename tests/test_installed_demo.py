@@ -1,0 +1,75 @@
+"""The wheel, in a clean environment outside the checkout, runs the demo and calls nobody."""
+
+import json
+import re
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+from uv import find_uv_bin
+
+from tests.apps.web.driver import RatingPage, sign_in
+from tests.processes import Terminal
+
+ROOT = Path(__file__).parents[1]
+PACKAGES = ("apps", "classifiers", "reader_study", "tiletrial_core", "wsi")
+
+
+def uv(*arguments):
+    subprocess.run([find_uv_bin(), "--quiet", *map(str, arguments)], check=True)
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    uv("build", "--wheel", "--python", sys.executable, "--out-dir", folder, ROOT)
+    return next(folder.glob("*.whl"))
+
+
+@pytest.fixture(scope="module")
+def installed(wheel):
+    environment = wheel.parent / "environment"
+    uv("venv", "--python", sys.executable, environment)
+    options = ("--python", environment, "--constraints", ROOT / "constraints.txt")
+    uv("pip", "install", "--compile-bytecode", *options, wheel)
+    return environment / "bin" / "tiletrial"
+
+
+def test_recipes_templates_migrations_and_page_assets_are_in_the_wheel(wheel):
+    sources = {
+        file.relative_to(ROOT).as_posix()
+        for package in PACKAGES
+        for file in (ROOT / package).rglob("*")
+        if file.is_file() and "__pycache__" not in file.parts
+    }
+
+    assert sources - set(zipfile.ZipFile(wheel).namelist()) == set()
+
+
+@pytest.mark.timeout(1200)
+def test_the_demo_reports_and_lets_a_visitor_rate(installed, chromium, program, tmp_path):
+    calls = tmp_path / "network-calls"
+    tracer = (program("strace"), "--follow-forks", "--seccomp-bpf", "--trace=connect,sendto")
+
+    with Terminal(*tracer, "--output", calls, installed, "demo", cwd=tmp_path) as terminal:
+        link = terminal.wait_for(r"Rate tiles yourself: (\S+)")[1]
+        room = RatingPage(sign_in(chromium, link))
+        for arm in ("unaided", "aided"):
+            assert room.arm == arm
+            room.rate([10, 80, 10])
+        assert terminal.press_ctrl_c() == 0, terminal.printed
+
+    ours = r"\d/5 |\w[\w (),-]*: [\d,]+ of [\d,]+$|Report |Rate |See |Stop "
+    assert [line for line in terminal.printed.splitlines() if not re.match(ours, line)] == []
+    addresses = [line for line in calls.read_text().splitlines() if "AF_INET" in line]
+    assert [a for a in addresses if '"127.0.0.1"' not in a or "htons(53)" in a] == []
+
+    report = tmp_path / "tiletrial-demo" / "report"
+    results = json.loads((report / "results.json").read_text())
+    assert len(results["endpoints"]["macro_auc"]["arms"]["aided"]["readers"]) == 6
+    assert "simulated" in (report / "report.html").read_text().lower()
+
+    subprocess.run([installed, "demo", "--no-serve"], cwd=tmp_path, check=True)
+    assert json.loads((report / "results.json").read_text())["endpoints"] == results["endpoints"]
