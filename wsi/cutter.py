@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import cv2
@@ -12,12 +13,15 @@ from wsi.grid import Grid
 from wsi.options import TileOptions
 from wsi.pixels import Pixels
 from wsi.slide import Slide
-from wsi.stain import DENSITY, STANDARD_STAINS, Normaliser
+from wsi.stain import DENSITY, Normaliser
 from wsi.verdict import Verdict
 
-_HAEMATOXYLIN = np.linalg.pinv(STANDARD_STAINS)[:1].astype(np.float32)
-_NUCLEAR_HAEMATOXYLIN = 1.0
-_NUCLEAR_SAMPLE = (64, 64)
+# Ruifrok and Johnston's vectors for haematoxylin and eosin, which hold for faded slides too.
+_STAINS = np.array([[0.65, 0.07], [0.70, 0.99], [0.29, 0.11]], np.float32)
+_HAEMATOXYLIN = np.linalg.pinv(_STAINS)[:1]
+_NUCLEAR_HAEMATOXYLIN = 0.95
+_NUCLEAR_SAMPLE = (48, 48)
+_SHARPNESS_ROWS = 28
 
 
 class Cut(NamedTuple):
@@ -30,9 +34,16 @@ class Cut(NamedTuple):
 
 
 def sharpness(pixels: Pixels) -> float:
-    """The variance of the Laplacian of the grey image."""
-    laplacian = cv2.Laplacian(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.CV_16S)
-    return round(cv2.meanStdDev(laplacian)[1].item() ** 2, 1)
+    """The variance of the Laplacian of the grey image, on a sample of its rows."""
+    grey = cv2.cvtColor(pixels.take(_row_triples(len(pixels)), axis=0), cv2.COLOR_RGB2GRAY)
+    return round(cv2.meanStdDev(cv2.Laplacian(grey, cv2.CV_16S)[1::3])[1].item() ** 2, 1)
+
+
+@cache
+def _row_triples(height: int) -> np.ndarray:
+    # An odd step, so that the sample falls on every row of JPEG's blocks of 8.
+    step = height // _SHARPNESS_ROWS | 1
+    return (np.arange(0, height - 2, step)[:, None] + np.arange(3)).ravel()
 
 
 def nuclear_fraction(pixels: Pixels) -> float:
@@ -48,13 +59,13 @@ class Cutter:
     def __init__(
         self, slide: Slide, grid: Grid, options: TileOptions, normaliser: Normaliser | None = None
     ) -> None:
-        self._slide, self._grid, self._options, self._normaliser = slide, grid, options, normaliser
+        self._options, self._normaliser = options, normaliser
+        self._read = slide.reader(grid.extent, grid.extent, (grid.size, grid.size))
         self._to_srgb = _srgb_converter(slide) if options.icc and slide.icc_profile else None
 
     def cut(self, x: int, y: int) -> Cut:
         """The tile at this corner. Damaged data raise `UnreadableError`."""
-        extent = self._grid.extent
-        pixels = self._slide.read_region(x, y, extent, extent, self._grid.size)
+        pixels = self._read(x, y)
         if self._to_srgb:
             pixels = self._to_srgb(pixels)
         figures = sharpness(pixels), nuclear_fraction(pixels)

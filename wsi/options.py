@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, TypedDict
 
 from tiletrial_core.errors import InputError
@@ -16,10 +17,10 @@ _RANGES = {
     "mpp": (LEAST_MPP, 1000),
     "magnification": (0.01, 100),
     "slide_mpp": (LEAST_MPP, MOST_MPP),
-    "min_tissue": (0, 1),
-    "max_ink": (0, 1),
-    "min_sharpness": (0, 1_000_000),
-    "min_nuclei": (0, 1),
+    "min_tissue": (0.0, 1),
+    "max_ink": (0.0, 1),
+    "min_sharpness": (0.0, 1_000_000),
+    "min_nuclei": (0.0, 1),
     "min_label": (0.01, 1),
     "per_slide": (1, 1_000_000_000),
     "per_class": (1, 1_000_000_000),
@@ -78,10 +79,14 @@ class TileOptions:
     def __post_init__(self) -> None:
         for name, (least, most) in {**_RANGES, "overlap": (0, self.size - 1)}.items():
             value = getattr(self, name)
-            if value is not None and not least <= value <= most:
+            if value is None:
+                continue
+            if not least <= value <= most:
                 raise InputError(
-                    f"{flag(name)} is {value}; give a value from {least:,} to {most:,}."
+                    f"{flag(name)} is {value}; give a value from {least:g} to {most:,}."
                 )
+            # 1 and 1.0 must be one setting, or a resumed run would cut everything again.
+            object.__setattr__(self, name, type(least)(value))
         for one, other in (("mpp", "magnification"), ("all_tiles", "min_tissue")):
             if getattr(self, one) and getattr(self, other):
                 raise InputError(f"Give {flag(one)} or {flag(other)}, not both.")
@@ -89,6 +94,8 @@ class TileOptions:
             raise InputError(f"--stain is {self.stain!r}; give macenko or reinhard.")
         if self.stain_target and not self.stain:
             raise InputError("--stain-target needs a method: add --stain macenko or reinhard.")
+        if self.stain_target:
+            object.__setattr__(self, "stain_target", str(Path(self.stain_target).resolve()))
 
     @property
     def target_mpp(self) -> float | None:

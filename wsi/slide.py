@@ -121,13 +121,23 @@ class Slide:
         Beyond the slide's edge there is background. Damaged data raise `UnreadableError`.
         """
         size = (size, size) if isinstance(size, int) else size or (width, height)
+        return self.reader(width, height, size)(x, y)
+
+    def reader(
+        self, width: int, height: int, size: tuple[int, int]
+    ) -> Callable[[int, int], Pixels]:
+        """`read_region` as a function of x and y, for many regions of one shape."""
         if min(width, height, *size) < 1:
             raise InputError(f"{self.path}: a region needs a width and a height of 1 or more.")
         level = self.level_for(min(width / size[0], height / size[1]))
         downsample = self.downsample(level)
-        left, top = round(x / downsample), round(y / downsample)
         across, down = max(1, round(width / downsample)), max(1, round(height / downsample))
-        return resample(self.read_level(level, left, top, across, down), size)
+
+        def read(x: int, y: int) -> Pixels:
+            left, top = round(x / downsample), round(y / downsample)
+            return resample(self.read_level(level, left, top, across, down), size)
+
+        return read
 
     def read_level(self, level: Level, left: int, top: int, width: int, height: int) -> Pixels:
         """A rectangle in a level's own pixels, with background beyond its edge."""

@@ -15,13 +15,13 @@ from wsi.pixels import Pixels
 # The density of each 8-bit level, in natural logarithms.
 DENSITY = -np.log(np.arange(1, 257, dtype=np.float32) / 256)
 # Columns: the density that a unit of haematoxylin and of eosin adds to red, green and blue.
-STANDARD_STAINS = np.array([[0.5626, 0.2159], [0.7201, 0.8012], [0.4062, 0.5581]])
+_STANDARD_STAINS = np.array([[0.5626, 0.2159], [0.7201, 0.8012], [0.4062, 0.5581]])
 
 _STANDARD_TARGETS = {
     # The stain vectors, each scaled to the 99th percentile of its amount.
-    "macenko": (STANDARD_STAINS * [1.9705, 1.0308]).T,
+    "macenko": (_STANDARD_STAINS * [1.9705, 1.0308]).T,
     # The mean and the standard deviation of tissue, in OpenCV's 8-bit L, a and b.
-    "reinhard": np.array([[150.0, 160.0, 112.0], [42.0, 9.0, 8.0]]),
+    "reinhard": np.array([[145.0, 155.0, 114.0], [38.0, 9.0, 8.0]]),
 }
 _LEAST_DENSITY = 0.15
 _LEAST_PIXELS = 500
@@ -62,7 +62,7 @@ def describe(method: Stain, pixels: np.ndarray) -> list[list[float]]:
     """What a method needs to know of a stain, from RGB pixels. A ValueError says what is amiss."""
     pixels = pixels.reshape(-1, 3)
     density = DENSITY[pixels].astype(np.float64)
-    stained = density.mean(axis=1) > _LEAST_DENSITY
+    stained = density.min(axis=1) > _LEAST_DENSITY
     if stained.sum() < _LEAST_PIXELS:
         raise ValueError("it has too little stained tissue")
     if method == "macenko":

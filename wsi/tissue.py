@@ -125,6 +125,7 @@ def _ink(
     blueness = cv2.subtract(blue, green)
     green_ink = (red_absorbed > 10) & (blueness < 4)
     blue_ink = (red_absorbed > 28) | (red_absorbed > 0) & ((blueness > 70) | (brightest < 110))
+    blue_ink |= (blueness > 70) & (red < blue // 3)
     black_ink = (brightest < 64) & (chroma < 24)
     red_ink = (cv2.subtract(red, blue) > 150) & (blueness < 25)
     # Single nuclei, red cells and pigment take these colours too, but never broadly.

@@ -1,5 +1,6 @@
 """The commands that read slides."""
 
+import gc
 import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -149,6 +150,10 @@ def _renaming(text: str) -> tuple[str, str]:
 def _wsi() -> Any:
     # BLAS would start a thread for each core as it loads, and then workers could not be forked.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    import wsi
+    # Searching freshly imported modules for garbage, here and at exit, is a fifth of start-up.
+    gc.disable()
+    import wsi.tileset
 
+    gc.freeze()
+    gc.enable()
     return wsi

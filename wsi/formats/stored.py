@@ -13,8 +13,10 @@ from wsi.pixels import Pixels
 from wsi.slide import MOST_PIXELS_AT_ONCE, Level, UnreadableError
 
 # Tiles are cut in rows of about 4,000 pixels, and each row shares stored tiles with the next.
-_CACHED_WIDTH, _CACHED_HEIGHT = 8192, 768
+_CACHED_WIDTH, _CACHED_HEIGHT = 4352, 720
 _MOST_CACHED_PIXELS = 40_000_000
+# A small level is kept whole, since the overview has just decoded what its tiles will need.
+_SMALL_LEVEL_PIXELS = 10_000_000
 # Adobe's marker, whose last byte tells the decoder that the samples are RGB and not YCbCr.
 _RGB_MARKER = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
 
@@ -61,6 +63,8 @@ def stored_level(
         )
     columns = math.ceil(size[0] / stored_width)
     wanted = math.ceil(_CACHED_WIDTH / stored_width) * math.ceil(_CACHED_HEIGHT / stored_height)
+    if size[0] * size[1] <= _SMALL_LEVEL_PIXELS:
+        wanted = columns * math.ceil(size[1] / stored_height)
     affordable = _MOST_CACHED_PIXELS // (stored_width * stored_height)
 
     @lru_cache(maxsize=max(1, min(wanted, affordable)))

@@ -18,6 +18,7 @@ from wsi.slide import Level, Slide
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
+_RAW_RGB = COMPRESSION.NONE, PHOTOMETRIC.RGB
 _MICRONS_PER_TIFF_UNIT = {RESUNIT.INCH: 25_400, RESUNIT.CENTIMETER: 10_000}
 _MICRONS_PER_OME_UNIT = {"nm": 1e-3, "µm": 1.0, "mm": 1e3}
 
@@ -44,7 +45,9 @@ def with_direct_levels(slide: Slide) -> Slide:
             slide.resources.callback(file.close)
             levels = [_level(slide.path, file, page) for page in pages]
             probe = _most_detailed(pages[0])
-            if np.array_equal(levels[0].read(*probe), slide.levels[0].read(*probe)):
+            # Raw samples have one reading only, and OpenSlide fails on some sizes of raw tile.
+            is_raw = (pages[0].compression, pages[0].photometric) == _RAW_RGB
+            if is_raw or np.array_equal(levels[0].read(*probe), slide.levels[0].read(*probe)):
                 return replace(slide, levels=levels, direct=True)
     return slide
 
@@ -86,14 +89,14 @@ def _level(path: Path, file: SharedFile, page: TiffPage) -> Level:
         (page.tilewidth, page.tilelength) if page.is_tiled else (page.imagewidth, page.rowsperstrip)
     )
     planes = page.samplesperpixel if page.planarconfig == PLANARCONFIG.SEPARATE else 1
-    decode_plane = _plane_decoder(page, planes)
+    decode_plane, plane_length = _plane_decoder(page, planes), len(offsets) // planes
 
     def decode(index: int) -> Pixels:
         if not lengths[index]:  # a sparse file leaves out what was never scanned
             return np.full((stored_size[1], stored_size[0], 3), 255, np.uint8)
         parts = [
             decode_plane(file.read(offsets[part], lengths[part]), part)
-            for part in range(index, len(offsets), len(offsets) // planes)
+            for part in range(index, len(offsets), plane_length)
         ]
         return to_rgb(parts[0] if planes == 1 else np.dstack(parts))
 

@@ -16,6 +16,7 @@ from tiletrial_core.folders import PathLike
 from wsi.cutter import Cutter
 from wsi.formats import open_slide
 from wsi.grid import Grid, Indices, scale_problem
+from wsi.options import TileOptions
 from wsi.plan import Plan, Request, plan_slide
 from wsi.slide import Slide, UnreadableError
 from wsi.stain import Normaliser
@@ -24,6 +25,9 @@ from wsi.tileset import overview, table
 from wsi.tileset.result import SlideResult
 from wsi.tileset.store import RECORD, SavedPlan, SlideStore, pixel_settings
 from wsi.verdict import Verdict
+
+# Fewer are cut by the worker that planned them, sooner than another could open the slide.
+_PIXELS_WORTH_SHARING = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -60,15 +64,17 @@ def prepare(request: Request, store: SlideStore) -> list[Block]:
     if saved is None or saved.key != key or saved.plan.damaged:
         slide = _slide(request.path)
         plan, picture = plan_slide(slide, request)
-        conversions = (
-            "srgb" if request.options.icc and slide.icc_profile else "",
-            request.options.stain,
-        )
-        colour = "+".join(filter(None, conversions)) or "as scanned"
-        saved = SavedPlan(key, plan, *overview.backdrop(picture), colour)
+        saved = SavedPlan(key, plan, *overview.backdrop(picture), _colour(slide, request.options))
         store.save_plan(saved, {block.key: block.tiles for block in _blocks(request, plan)})
-    blocks = _blocks(request, saved.plan)
-    return [block for block in blocks if not store.is_complete(block.key)]
+    blocks = [block for block in _blocks(request, saved.plan) if not store.is_complete(block.key)]
+    if (
+        sum(len(block.tiles) for block in blocks) * saved.plan.grid.extent**2
+        > _PIXELS_WORTH_SHARING
+    ):
+        return blocks
+    for block in blocks:
+        cut_block(request, store, block)
+    return []
 
 
 def cut_block(request: Request, store: SlideStore, block: Block) -> None:
@@ -123,6 +129,16 @@ def finish(
         result.failure = damage_message(request.path, damaged)
     result.thumbnail = overview.write(store.overview, saved, thumbnail_side)
     return result
+
+
+def _colour(slide: Slide, options: TileOptions) -> str:
+    """What is done to a slide's colours, as `cases.csv` records it."""
+    changes = (
+        "srgb" if options.icc and slide.icc_profile else None,
+        options.stain,
+        "own target" if options.stain_target else None,
+    )
+    return "+".join(filter(None, changes)) or "as scanned"
 
 
 def _blocks(request: Request, plan: Plan) -> list[Block]:

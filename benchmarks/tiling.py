@@ -1,0 +1,194 @@
+"""Time the `tile` command beside OpenSlide and libvips.
+
+    TILETRIAL_TEST_DATA=... python -m benchmarks.tiling [PART...]
+
+The parts are named in `PARTS`. All slides but one are made by repeating real tissue.
+"""
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import tifffile
+
+WORKERS = 2
+ROUNDS = 3
+WARMED_BYTES = 3 << 30
+PEERS = {
+    "opencv": "OpenSlide + cv2.imwrite",
+    "libvips": "libvips dzsave",
+    "pillow": "OpenSlide + Pillow",
+}
+
+
+@dataclass
+class Run:
+    seconds: float
+    tiles: int
+    kilobytes_a_tile: float
+    peak_megabytes: float
+
+
+def timed(command: Sequence[object], output: Path) -> Run:
+    """Run a command that fills a new folder with PNGs, on a disk with nothing left to write."""
+    shutil.rmtree(output, ignore_errors=True)
+    os.sync()
+    # A virtual machine may have handed its free memory back to the host. The page cache would
+    # then wait for each new page, for a time that depends on the run before.
+    subprocess.run([sys.executable, "-c", f"b'1' * {WARMED_BYTES}"], check=True)
+    start = time.perf_counter()
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = subprocess.Popen([str(part) for part in command], **quiet)
+    # The kernel reports the peak of the largest process, among the command and its workers.
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - start
+    if status:
+        raise SystemExit(f"{command} failed")
+    sizes = [file.stat().st_size for file in output.rglob("*.png")]
+    return Run(seconds, len(sizes), statistics.mean(sizes) / 1e3, usage.ru_maxrss / 1e3)
+
+
+def compare(
+    title: str, slides: Path, peers: Sequence[str], *options: object, rounds: int = ROUNDS
+) -> None:
+    """Print the median of each tool's runs, which take turns so that all meet the same machine."""
+    scratch = slides.parent
+    output, table = scratch / "output", scratch / "cases.csv"
+    ours = [Path(sys.executable).with_name("tiletrial"), "tile", slides, "-o", output]
+    runs: dict[str, list[Run]] = {name: [] for name in ("tiletrial", *peers)}
+    for round_number in range(rounds):
+        runs["tiletrial"].append(timed([*ours, "--workers", WORKERS, *options], output))
+        shutil.copy(output / "cases.csv", table)
+        for peer in peers:
+            if peer != "pillow" or round_number == 0:  # too slow to repeat
+                command = [sys.executable, "-m", "benchmarks.tiling_peers", peer, table, output]
+                runs[peer].append(timed([*command, WORKERS], output))
+    shutil.rmtree(output)
+    own_seconds = statistics.median(run.seconds for run in runs["tiletrial"])
+    for name, repeats in runs.items():
+        seconds, last = [run.seconds for run in repeats], repeats[-1]
+        median = statistics.median(seconds)
+        print(
+            f"| {title} | {PEERS.get(name, name)} | {last.tiles:,} | {median:.2f} "
+            f"({min(seconds):.2f} to {max(seconds):.2f}) | {median / own_seconds:.1f}× "
+            f"| {last.kilobytes_a_tile:.0f} | {last.peak_megabytes:.0f} |",
+            flush=True,
+        )
+
+
+def data() -> Path:
+    return Path(os.environ["TILETRIAL_TEST_DATA"])
+
+
+def made_slide(scratch: Path, across: int = 14, down: int = 12) -> Path:
+    """An Aperio JPEG slide; 14 by 12 copies make 1.04 gigapixels."""
+    path = scratch / f"made-{across}x{down}.svs"
+    if not path.exists():
+        source = data() / "slides/CMU-1-Small-Region.svs"
+        tool = data().parent / "tools/make_slide.py"
+        repeat = ["--repeat", str(across), str(down)]
+        subprocess.run([sys.executable, tool, source, path, *repeat], check=True)
+    return path
+
+
+def gigapixel(scratch: Path) -> None:
+    compare("1.04 gigapixels, JPEG", made_slide(scratch), list(PEERS))
+
+
+def halved(scratch: Path) -> None:
+    compare("The same at half scale", made_slide(scratch), ["opencv"], "--mpp", 1)
+
+
+def polygons(scratch: Path) -> None:
+    """Ragged outlines of 64 vertices in three classes, many of them overlapping."""
+    random = np.random.default_rng(0)
+    angles = np.linspace(0, 2 * np.pi, 64, endpoint=False)
+    features = []
+    for number in range(10_000):
+        radii = random.uniform(40, 200) * random.uniform(0.8, 1.2, (64, 1))
+        ring = random.uniform(0, (30240, 34560)) + radii * np.c_[np.cos(angles), np.sin(angles)]
+        geometry = {
+            "type": "Polygon",
+            "coordinates": [[*ring.round(2).tolist(), ring[0].round(2).tolist()]],
+        }
+        properties = {"classification": {"name": "abc"[number % 3]}}
+        features.append({"type": "Feature", "geometry": geometry, "properties": properties})
+    regions = scratch / "regions.geojson"
+    regions.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    title = "The same with 10,000 polygons"
+    compare(title, made_slide(scratch), ["opencv"], "--annotations", regions)
+
+
+def jpeg2000(scratch: Path) -> None:
+    """A real slide's own stored tiles, repeated 3 by 3 on both of its levels."""
+    path = scratch / "jpeg2000.svs"
+    source = data() / "slides/TCGA-CR-7395-01A-01-TS1.svs"
+    content = source.read_bytes()
+    with tifffile.TiffFile(source) as original, tifffile.TiffWriter(path) as copy:
+        for page, rows, columns in ((original.pages[0], 12, 16), (original.pages[2], 6, 8)):
+            grid = np.arange(len(page.dataoffsets)).reshape(page.chunked[:2])[:rows, :columns]
+            order = np.tile(grid, (3, 3)).ravel()
+            copy.write(
+                (content[page.dataoffsets[i] :][: page.databytecounts[i]] for i in order),
+                shape=(3 * rows * 256, 3 * columns * 256, 3),
+                dtype="uint8",
+                tile=(256, 256),
+                compression=page.compression,
+                description="Aperio Image Library",
+                metadata=None,
+            )
+    compare("113 megapixels, JPEG 2000", path, ["opencv"])
+
+
+def openslide_path(scratch: Path) -> None:
+    """One stored tile of background is taken out, which leaves the file to OpenSlide."""
+    path = Path(shutil.copy(made_slide(scratch, 7, 6), scratch / "sparse.svs"))
+    with tifffile.TiffFile(path, mode="r+") as tiff:
+        lengths = tiff.pages[0].tags["TileByteCounts"]
+        lengths.overwrite((*lengths.value[:-1], 0))
+    compare("261 megapixels, read by OpenSlide", path, ["opencv"])
+
+
+def small_slides(scratch: Path) -> None:
+    folder = scratch / "small"
+    folder.mkdir()
+    for number in range(200):
+        shutil.copy(data() / "slides/CMU-1-Small-Region.svs", folder / f"slide-{number}.svs")
+    compare("200 slides of 6.6 megapixels", folder, ["opencv"])
+
+
+def ten_gigapixels(scratch: Path) -> None:
+    compare("10.4 gigapixels, JPEG", made_slide(scratch, 44, 38), [], rounds=1)
+
+
+def normalised(scratch: Path) -> None:
+    for method in ("macenko", "reinhard"):
+        compare(f"1.04 gigapixels, {method}", made_slide(scratch), [], "--stain", method, rounds=1)
+
+
+PARTS = (
+    *(gigapixel, halved, polygons, normalised),
+    *(jpeg2000, openslide_path, small_slides, ten_gigapixels),
+)
+
+
+def main(names: Sequence[str]) -> None:
+    parts = {part.__name__: part for part in PARTS}
+    print("| Input | Tool | Tiles | Seconds | Against tiletrial | kB a tile | Peak MB |")
+    print("|---|---|--:|--:|--:|--:|--:|")
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in names or parts:
+            parts[name](Path(scratch))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,260 @@
+"""Whole cohorts through the command: names, scales, sheets, damage and the report."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import tifffile
+from PIL import Image
+
+import wsi
+from tests.wsi.slides import (
+    cases,
+    contents,
+    damage,
+    feature,
+    glass,
+    picture,
+    square,
+    tissue,
+    write_geojson,
+    write_slide,
+)
+from tiletrial_core.cases import read_cases
+from tiletrial_core.errors import InputError
+from wsi.matching import match
+from wsi.sheet import read_slide_sheet
+
+
+@pytest.fixture
+def cohort(tmp_path):
+    """Two slides of two tiles each."""
+    for seed, name in enumerate(("007", "b")):
+        write_slide(tmp_path / f"slides/{name}.svs", tissue(512, 256, seed), side=256)
+    return tmp_path / "slides"
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+def column(folder, name):
+    return {row["slide"]: row[name] for row in cases(folder)}
+
+
+def test_bad_input_gives_one_message_and_destroys_nothing(tiletrial, cohort, out, tmp_path):
+    (tmp_path / "notes.svs").write_text("no slide")
+    (tmp_path / "sheet.csv").write_text("number,patient\n007,p\n")
+    before = contents(tmp_path)
+    for arguments, words in [
+        ([tmp_path / "missing.svs", "-o", out], "missing.svs: no such file"),
+        ([tmp_path / "notes.svs", "-o", out], "notes.svs cannot be opened"),
+        ([cohort, "-o", out, "--sheet", tmp_path / "sheet.csv"], "no column 'slide'"),
+        ([cohort, "-o", tmp_path], "did not write it"),
+        ([cohort, "-o", out, "--annotations", cohort], "such as 007.geojson"),
+        ([cohort, "-o", out, "--unannotated", "normal"], "Add --annotations"),
+        ([cohort, "-o", out, "--rename", "tumour"], "OLD=NEW"),
+    ]:
+        (message,) = tiletrial("tile", *arguments, status=2).stderr.splitlines()
+        assert words in message
+    assert contents(tmp_path) == before
+
+
+def test_odd_names_work_and_namesakes_do_not_collide(tiletrial, tmp_path, out):
+    names = [
+        "a.1 b.svs",
+        "a.2 b.svs",
+        "口腔 é[1].svs",
+        "=1+1.svs",
+        "x/S.svs",
+        "y/s.svs",
+        "t.svs",
+        "t.tif",
+    ]
+    for seed, name in enumerate(names):
+        write_slide(tmp_path / "in" / name, tissue(256, 256, seed), compression="zlib")
+    tiletrial("tile", tmp_path / "in", tmp_path / "in/t.svs", "-o", out)
+    table = read_cases(out).set_index("source")
+    assert set(table["slide"]) == {
+        "a.1 b",
+        "a.2 b",
+        "口腔 é[1]",
+        "=1+1",
+        "x_S",
+        "y_s",
+        "t.svs",
+        "t.tif",
+    }
+    for seed, name in enumerate(names):
+        image = table.loc[str(tmp_path / "in" / name), "image"]
+        assert np.array_equal(Image.open(image), tissue(256, 256, seed))
+    assert "\n'=1+1_x0_y0," in (out / "cases.csv").read_text()
+
+
+def test_a_slide_keeps_its_name_when_a_namesake_arrives(tiletrial, cohort, out):
+    tiletrial("tile", cohort, "-o", out)
+    before = cases(out)
+    write_slide(cohort / "later/b.svs", tissue(256, 256))
+    tiletrial("tile", cohort, "-o", out)
+    assert cases(out)[:4] == before
+    assert cases(out)[4]["case"] == "later_b_x0_y0"
+
+
+def test_output_inside_the_slide_folder_is_not_tiled_again(tiletrial, cohort):
+    for _ in range(2):
+        assert "4 tiles from 2 of 2" in tiletrial("tile", cohort, "-o", cohort / "tiles").stdout
+
+
+def test_scales_are_never_mixed_in_silence(tiletrial, cohort, out, tmp_path):
+    write_slide(cohort / "fine.svs", tissue(512, 512), mpp=0.25)
+    assert "Give --mpp 0.5" in tiletrial("tile", cohort, "-o", out, status=2).stderr
+    assert (
+        "differ in scale"
+        in tiletrial("tile", cohort, "-o", tmp_path / "m", "--mixed-scales").stderr
+    )
+    write_slide(cohort / "bare.svs", tissue(256, 256), mpp=None)
+    assert (
+        "bare.svs states no scale"
+        in tiletrial("tile", cohort, "-o", out, "--mpp", 0.5, status=2).stderr
+    )
+    tiletrial("tile", cohort, "-o", out, "--mpp", 0.5, "--slide-mpp", 1)
+    assert column(out, "extent") == {"007": "256", "b": "256", "fine": "512", "bare": "128"}
+    assert set(column(out, "mpp").values()) == {"0.5"}
+
+
+def test_damage_is_named_and_the_rest_go_on(tiletrial, cohort, out):
+    damage(cohort / "b.svs", 1)
+    (cohort / "page.svs").write_text("<html>404</html>")
+    done = tiletrial("tile", cohort, "-o", out, status=1)
+    assert "b.svs: damaged image data at x 256, y 0" in done.stderr
+    assert "page.svs cannot be opened" in done.stderr
+    assert [row["case"] for row in cases(out)] == ["007_x0_y0", "007_x256_y0", "b_x0_y0"]
+    assert len(list(out.rglob("*.png"))) == 3
+    assert [row["damaged"] for row in cases(out, "slides.csv")] == ["0", "1", "0"]
+    assert "page.svs cannot be opened" in (out / "report.html").read_text()
+
+
+def test_damage_that_the_overview_does_not_show_is_found_too(tiletrial, tmp_path, out):
+    path = write_slide(tmp_path / "a.svs", tissue(2048, 1024), downsamples=(1, 2), side=256)
+    damage(path, 9)
+    assert "x 256, y 256" in tiletrial("tile", path, "-o", out, status=1).stderr
+    assert len(cases(out)) == len(list(out.rglob("*.png"))) == 31
+
+
+def test_annotations_and_masks_are_matched_by_name(tiletrial, cohort, out, tmp_path):
+    write_slide(cohort / "c.svs", tissue(256, 256))
+    write_geojson(tmp_path / "drawn/B.svs.geojson", feature("Tumor", square(0, 0, 256, 256)))
+    (tmp_path / "drawn/c.xml").write_text("<Annotations>")
+    Image.fromarray(np.array([[0, 255]], np.uint8)).save(cohort / "007_mask.png")
+    options = ["--annotations", tmp_path / "drawn", "--masks", cohort, "--unannotated", "normal"]
+    done = tiletrial("tile", cohort, "-o", out, *options, "--rename", "Tumor=scc", status=1)
+    assert [(row["case"], row["label"], row["label_fraction"]) for row in cases(out)] == [
+        ("007_x256_y0", "", "0.0"),
+        ("b_x0_y0", "scc", "1.0"),
+        ("b_x256_y0", "normal", "0.0"),
+    ]
+    assert "007: no file in" in done.stderr
+    assert "c.xml cannot be read as annotations" in done.stderr
+
+
+def test_among_namesakes_the_folders_decide_or_it_is_an_error(tmp_path):
+    slides = {"x_s": tmp_path / "x/s.svs", "y_s": tmp_path / "y/s.svs"}
+    assert match(slides, {"one": tmp_path / "drawn/y/s"}, "files") == {"y_s": "one"}
+    with pytest.raises(InputError, match="Name it x_s or y_s"):
+        match(slides, {"one": tmp_path / "drawn/s"}, "files")
+    with pytest.raises(InputError, match="two files"):
+        match(slides, {"one": tmp_path / "x_s", "two": tmp_path / "X S"}, "files")
+
+
+@pytest.mark.parametrize("kind", ["csv", "xlsx", "frame"])
+def test_a_slide_sheet_adds_patient_label_scale_and_subgroups(cohort, out, tmp_path, kind):
+    frame = pd.DataFrame(
+        {
+            "File name": ["007", "D:\\scans\\B.SVS", "elsewhere"],
+            "Patient ID": ["01", "02", "03"],
+            "Label": ["normal", "scc", ""],
+            "MPP": [None, 0.25, None],
+            "site": ["tongue", "-lip", ""],
+            "source": ["Oslo", "Kyoto", ""],
+        }
+    )
+    frame.to_csv(tmp_path / "sheet.csv", sep=";", decimal=",", index=False)
+    frame.to_excel(tmp_path / "sheet.xlsx", index=False)
+    write_geojson(tmp_path / "b.geojson", feature("scc", square(0, 0, 128, 128)))
+    sheet = frame if kind == "frame" else tmp_path / f"sheet.{kind}"
+    options = {"annotations": tmp_path / "b.geojson", "mpp": 0.5, "size": 64, "workers": 1}
+    result = wsi.tile(cohort, out, sheet=sheet, **options)
+    assert result.labels == {"normal": 32, "scc": 1, "": 7}
+    table = read_cases(result.cases).drop_duplicates("slide")
+    assert table[["slide", "patient", "extent", "site", "slide_source"]].to_numpy().tolist() == [
+        ["007", "01", 64, "tongue", "Oslo"],
+        ["b", "02", 128, "-lip", "Kyoto"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("slide,patient\na,p\n", "no row for 1 of the slides: b"),
+        ("slide,mpp\na,0.5\nb,500\n", "row 3: 'mpp' is 500"),
+        ("slide,patient\na,p\nb,q\na.svs,r\n", "two rows"),
+    ],
+)
+def test_a_faulty_sheet_is_refused(tmp_path, text, problem):
+    (tmp_path / "sheet.csv").write_text(text)
+    slides = {name: tmp_path / f"{name}.svs" for name in "ab"}
+    with pytest.raises(InputError, match=problem):
+        read_slide_sheet(tmp_path / "sheet.csv", slides, (), slides)
+
+
+def test_label_images_and_header_text_reach_no_output(tiletrial, tmp_path, out):
+    label = glass(600, 600, (255, 0, 255))
+    description = "Aperio Image Library\nsynthetic|MPP = 0.5|Patient = DOE JANE"
+    path = write_slide(tmp_path / "in/a.svs", tissue(256, 256), description=description)
+    tifffile.imwrite(
+        path, label, description="Aperio\nlabel 600x600", append="force", metadata=None
+    )
+    for name in ("a.jpg", "a_overview.png", "0042-label.tif"):
+        Image.fromarray(label).save(path.with_name(name))
+    done = tiletrial("tile", path.parent, "-o", out, "--all-tiles")
+    shown = done.stdout + done.stderr + tiletrial("info", path).stdout
+    assert not any(
+        b"DOE" in content for name, content in contents(out).items() if "png" not in name
+    )
+    assert "DOE" not in shown
+    (only,) = cases(out)
+    pictures = [picture(out, only), *map(Image.open, (out / "overviews").iterdir())]
+    assert all(np.array(image)[..., 1].mean() > 100 for image in pictures)
+    assert b"tEXt" not in (out / only["image"]).read_bytes()
+
+
+def test_a_copy_of_the_tile_set_elsewhere_still_reads(tiletrial, cohort, out, tmp_path):
+    tiletrial("tile", cohort, "-o", out, "--stain", "reinhard")
+    shutil.move(out, tmp_path / "moved")
+    table = read_cases(tmp_path / "moved")
+    assert [Image.open(image).size for image in table["image"]] == [(256, 256)] * 4
+    assert set(table["colour"]) == {"reinhard"}
+
+
+def test_the_report_shows_every_slide_with_its_reasons(tiletrial, chromium, cohort, out, tmp_path):
+    pixels = tissue(768, 256)
+    pixels[:, 300:400] = (40, 130, 90)
+    pixels[:, 512:] = tissue(256, 256, nuclei=False)
+    write_slide(cohort / "inked.svs", pixels)
+    write_geojson(tmp_path / "inked.geojson", feature("<b>x</b>", square(0, 0, 256, 256)))
+    tiletrial(
+        "tile", cohort, "-o", out, "--min-nuclei", 0.01, "--annotations", tmp_path / "inked.geojson"
+    )
+    page = chromium.new_page()
+    page.goto((out / "report.html").as_uri())
+    text = page.inner_text("main")
+    assert "inked: 1 kept, 1 ink, 1 few nuclei" in text
+    assert "1 <b>x</b>" in text
+    assert page.locator(".gallery img[src^='data:']").count() == 3
+    overview = np.array(Image.open(out / "overviews/inked.jpg"), int)
+    kept, inked, bare = (
+        overview[20:230, left : left + 20].mean(axis=(0, 1)) for left in (100, 460, 600)
+    )
+    assert kept[2] > 160 > 110 > max(inked[2], bare[2] - 10)
