@@ -8,6 +8,7 @@ import numpy as np
 
 from classifiers.networks.architectures import Encoder
 from classifiers.networks.backend import keras
+from classifiers.networks.batch_norm import BatchNorm
 from classifiers.networks.graph import (
     BATCH_NORM_EPSILON,
     VARIANCE_FLOOR,
@@ -53,7 +54,7 @@ class KerasGraph(Graph):
 
     def _learned(self, x: Tensor, name: str, combine: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
         values = self.take(name)
-        return self._weighted(_Learned, x, {name: values}, shape=values.shape, combine=combine)
+        return self._weighted(Learned, x, {name: values}, shape=values.shape, combine=combine)
 
     def pixels(self, size: int, gain: np.ndarray, offset: np.ndarray) -> Tensor:
         self.input = keras.Input((size, size, 3), dtype="uint8")
@@ -79,7 +80,7 @@ class KerasGraph(Graph):
 
     def batch_norm(self, x: Tensor, layer: str) -> Tensor:
         return self._weighted(
-            layers.BatchNormalization,
+            BatchNorm,
             x,
             self.parameters(layer, "running_mean", "running_var"),
             epsilon=BATCH_NORM_EPSILON,
@@ -153,7 +154,7 @@ class KerasGraph(Graph):
         return ops.concatenate(vectors, axis=1)
 
 
-class _Learned(keras.Layer):
+class Learned(keras.Layer):
     """Combines its input with one learned tensor."""
 
     def __init__(self, shape: tuple[int, ...], combine: Callable[..., Tensor], **options: Any):

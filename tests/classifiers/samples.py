@@ -66,7 +66,7 @@ def dataset_of(labels, groups):
         classes=classes,
         labels=labels,
         hashes=nothing,
-        sides=nothing,
+        traits=pd.DataFrame(),
         groups=np.asarray(groups),
         unit="slide",
         unlabelled=0,

@@ -10,6 +10,7 @@ import pytest
 from classifiers import load_recipe
 from classifiers.learners.descent import compiled, learning_rate
 from classifiers.networks.backend import keras
+from classifiers.networks.batch_norm import BatchNorm
 from classifiers.recipe import Training
 
 EPSILON, STATISTICS_MOMENTUM, RATE, MOMENTUM = 1e-3, 0.8, 0.1, 0.9
@@ -65,7 +66,9 @@ def test_three_updates_match_the_hand_computation(optimizer, rho):
         [
             keras.Input((4,)),
             keras.layers.Dense(5, use_bias=False),
-            keras.layers.BatchNormalization(momentum=STATISTICS_MOMENTUM, epsilon=EPSILON),
+            keras.layers.Reshape((1, 1, 5)),
+            BatchNorm(momentum=STATISTICS_MOMENTUM, epsilon=EPSILON),
+            keras.layers.Flatten(),
             keras.layers.ReLU(),
             keras.layers.Dense(3),
         ]
