@@ -162,7 +162,7 @@ def serve(
         typer.Option(metavar="DIR", help="Phone page: keep the examinations of people who agree."),
     ] = None,
 ) -> None:
-    """Open a study's reading room and staff pages, or an oralcam model's phone page."""
+    """Open a study's pages, a photograph model's clinician's page, or oralcam's phone page."""
     from apps.web.server import serve
 
     serve(folder, host=host, port=port, public_url=public_url, store=store)

@@ -11,12 +11,14 @@ from reader_study.study import Host, Visitor
 Page = Callable[[Host, Visitor], None]
 
 
-def show_page(site: Host) -> None:
+def show_page(site: Host, only_page: Callable[[], None] | None = None) -> None:
     st.set_page_config(page_title="tiletrial", layout="wide")
     # Asked again on every run, since a websocket can outlive its invitation.
     visitor = site.identify(st.context.cookies.get(site.cookie_name, ""))
     if visitor is None:
         st.info("You are not signed in. Open the personal link in your invitation.")
+    elif only_page:
+        only_page()
     elif visitor.reads:
         st.html(ASSETS / "around-room.css")
         _reading_room()(key="room")

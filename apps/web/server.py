@@ -23,6 +23,8 @@ from tiletrial_core.folders import PathLike, folder_kind
 MAX_UPLOAD_MEGABYTES = 1000
 # The `KIND` of classifiers.photos.oralcam.settings; serving a study imports none of that package.
 SELF_EXAM_MODEL = "self-examination model"
+# Likewise those of classifiers.model and classifiers.members.
+CLASSIFIERS = ("model", "ensemble")
 
 # These outrank the user's own Streamlit settings, which were not written for patient data.
 _STREAMLIT_SETTINGS: dict[str, Any] = {
@@ -61,19 +63,28 @@ def serve(
     """Serve a study, or with no folder the pages for uploads and new studies, until Ctrl+C.
 
     `on_ready` is called once the port is open; port 0 takes any free one. The folder of a
-    self-examination model goes to `serve_self_exam` instead.
+    self-examination model goes to `serve_self_exam` instead, and that of a model for
+    photographs gets the clinician's page alone.
     """
     if folder and folder_kind(folder) == SELF_EXAM_MODEL:
         serve_self_exam(folder, host=host, port=port, public_url=public_url, store=store)
         return
     if store:
         raise InputError("--store is for the phone page, so give a model of the oralcam recipe.")
+    only_page = None
+    if folder and folder_kind(folder) in CLASSIFIERS:
+        from apps.web.photo_page import photo_page
+        from classifiers.photos.consultation import PhotoModel
+
+        only_page, folder = partial(photo_page, PhotoModel(folder)), None
     with _listen(host, port) as listener:
         url = checked_url(public_url or _own_url(host, listener))
         site = Host(Path(folder) if folder else None, url)
         _configure(url)
         app = st.App(
-            partial(show_page, site), routes=routes(site), middleware=[Middleware(Gate, site)]
+            partial(show_page, site, only_page),
+            routes=routes(site),
+            middleware=[Middleware(Gate, site)],
         )
         on_ready(site)
         _run(app, listener)

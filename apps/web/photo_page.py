@@ -1,0 +1,59 @@
+"""A clinician's page: one patient's photographs in, a printable report out."""
+
+import base64
+
+import streamlit as st
+
+from apps.web.routes import ASSETS
+from apps.web.study_page import errors_shown, plain
+from classifiers.metadata import Column
+from classifiers.photos.consultation import MAX_PHOTOGRAPHS, PhotoModel
+from classifiers.photos.patient_report import RESEARCH_USE, report_files
+
+MAX_UPLOAD_MEGABYTES = 60
+
+_DOWNLOADS = {"report.pdf": "PDF to print", "report.html": "HTML"}
+
+
+def photo_page(model: PhotoModel) -> None:
+    st.title("Photographs of one patient", anchor=False)
+    # New keys give empty fields, so that nothing carries over to the next patient.
+    patient = st.session_state.setdefault("patient", 0)
+    uploads = st.file_uploader(
+        f"Up to {MAX_PHOTOGRAPHS}, each with the lesion in the middle. They are not stored.",
+        type=["jpg", "jpeg", "png", "heic", "heif"],
+        accept_multiple_files=True,
+        max_upload_size=MAX_UPLOAD_MEGABYTES,
+        key=f"photographs {patient}",
+    )
+    first, *fields, last = st.columns(len(model.columns) + 2, vertical_alignment="bottom")
+    reference = first.text_input("Reference for the report", max_chars=80, key=f"name {patient}")
+    metadata = {}
+    for field, column in zip(fields, model.columns, strict=True):
+        with field:
+            metadata[column.name] = _asked(column, f"{column.name} of {patient}")
+    last.button("Next patient", on_click=st.session_state.update, args=({"patient": patient + 1},))
+    if not uploads:
+        st.info(RESEARCH_USE)
+        return
+    with errors_shown(), st.spinner("Scoring"):
+        consultation = model.consult([(file.name, file.getvalue()) for file in uploads], metadata)
+        show_files(report_files(consultation, reference), _DOWNLOADS)
+
+
+def _asked(column: Column, key: str) -> str:
+    if column.levels:
+        answer = st.selectbox(
+            plain(column.name), column.levels, None, placeholder="unknown", key=key
+        )
+        return answer or ""
+    number = st.number_input(plain(column.name), value=None, placeholder="unknown", key=key)
+    return "" if number is None else f"{number:g}"
+
+
+def show_files(content: dict[str, bytes], labels: dict[str, str]) -> None:
+    """The files travel inside this session's own connection, and get no address."""
+    css, js = ((ASSETS / f"report.{kind}").read_text() for kind in ("css", "js"))
+    encoded = {name: base64.b64encode(content[name]).decode() for name in labels}
+    downloads = [{"name": x, "label": labels[x], "base64": encoded[x]} for x in labels]
+    st.components.v2.component("tiletrial_report", css=css, js=js)(data=downloads, key="report")

@@ -1,0 +1,134 @@
+"""One patient's photographs, scored and explained in memory. Nothing of them is stored."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from classifiers.dataset import file_hash
+from classifiers.explanations import explained
+from classifiers.images import sample_of
+from classifiers.members import Members, read_members
+from classifiers.metadata import Column, encode
+from classifiers.model import Model, load_model
+from classifiers.networks.engines import Engine
+from classifiers.photos.intake import bare_jpeg, resized
+from classifiers.photos.quality import quality_row
+from classifiers.streams import ahead
+from tiletrial_core.errors import InputError
+from tiletrial_core.executor import cores
+from tiletrial_core.folders import PathLike
+
+MAX_PHOTOGRAPHS = 20
+
+_LONGEST_SHOWN = 900
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One photograph's result. Both pictures are JPEG files made from its pixels alone."""
+
+    probabilities: np.ndarray
+    quality: dict[str, object]
+    seen: bool
+    picture: bytes
+    explanation: bytes
+
+
+@dataclass(frozen=True)
+class Consultation:
+    """The readings of one patient's photographs, with the metadata that went into them."""
+
+    members: Members
+    readings: list[Reading]
+    metadata: Mapping[str, str]
+
+    @property
+    def probabilities(self) -> dict[str, float]:
+        """The patient's probability of each class: the mean over their photographs."""
+        mean = np.mean([reading.probabilities for reading in self.readings], axis=0)
+        return dict(zip(self.members.first.classes, mean.tolist(), strict=True))
+
+    @property
+    def thresholds(self) -> dict[str, float]:
+        """Each watched class's threshold for patients or, where training named none, for images."""
+        return {
+            name: own.image if own.patient is None else own.patient
+            for name, own in self.members.thresholds.items()
+        }
+
+
+class PhotoModel:
+    """A model or an ensemble for photographs, compiled once and safe to share between threads.
+
+    >>> PhotoModel("model").consult([("left.heic", content)]).probabilities
+    {'benign': 0.18, 'malignant': 0.82}
+    """
+
+    def __init__(self, folder: PathLike) -> None:
+        self.members = read_members(folder)
+        if not all(card.preprocessing.framing for card in self.members.cards.values()):
+            raise InputError(
+                f"{folder} was not trained with a recipe for photographs. Give a study, or a model "
+                "from `tiletrial train --recipe photo`."
+            )
+        self._engines = [
+            (model, Engine(model.encoder, model.card.views, with_maps=True))
+            for model in map(load_model, self.members.cards)
+        ]
+
+    @property
+    def columns(self) -> list[Column]:
+        """The metadata that any member takes."""
+        cards = self.members.cards.values()
+        return list({column.name: column for card in cards for column in card.metadata}.values())
+
+    def consult(
+        self, files: Sequence[tuple[str, bytes]], metadata: Mapping[str, str] | None = None
+    ) -> Consultation:
+        """Score files, given as names and contents. Names appear only in errors.
+
+        A file that is given twice counts once, and metadata that is left out counts as unknown.
+        """
+        distinct = {file_hash(content): (name, content) for name, content in files}
+        if not 0 < len(distinct) <= MAX_PHOTOGRAPHS:
+            raise InputError(f"Give from 1 to {MAX_PHOTOGRAPHS} photographs of one patient.")
+        given = {column.name: "" for column in self.columns} | dict(metadata or {})
+        if unknown := given.keys() - {column.name for column in self.columns}:
+            raise InputError(f"The model takes no metadata {min(unknown)!r}; leave it out.")
+        case = pd.DataFrame([{"case": "this patient", **given}])
+
+        def read(digest: str) -> Reading:
+            first, *others = (
+                _reading(model, engine, digest, *distinct[digest], case)
+                for model, engine in self._engines
+            )
+            return replace(
+                first,
+                probabilities=np.mean([each.probabilities for each in (first, *others)], axis=0),
+                seen=any(each.seen for each in (first, *others)),
+            )
+
+        return Consultation(self.members, list(ahead(read, distinct, cores())), given)
+
+
+def _reading(
+    model: Model, engine: Engine, digest: str, name: str, content: bytes, case: pd.DataFrame
+) -> Reading:
+    layout, metadata = model.encoder.layout, encode(case, model.card.metadata, "The metadata")[0]
+    sample = replace(sample_of(content, name, layout), metadata=metadata)
+    assert sample.photo
+    ((features, explanation),) = explained(engine, layout, model.head, [sample])
+    return Reading(
+        model.head.probabilities(features),
+        quality_row(sample.photo, layout.framing),
+        digest in model.card.trained_on.image_hashes,
+        _shown(sample.photo.pixels),
+        _shown(explanation),
+    )
+
+
+def _shown(pixels: np.ndarray) -> bytes:
+    scale = min(_LONGEST_SHOWN / max(pixels.shape), 1)
+    return bare_jpeg(resized(pixels, *(max(round(n * scale), 1) for n in pixels.shape[1::-1])))
