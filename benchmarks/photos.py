@@ -1,0 +1,125 @@
+"""A 12-megapixel photograph: scored, segmented and measured, and loaded and resampled.
+
+    python -m benchmarks.photos [score] [measure] [resample]
+
+The files are real photographs, enlarged and given a sensor's noise so that they are as hard to
+decode as a phone's. `score` trains the `photo` recipe on a few photographs first.
+"""
+
+import io
+import os
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image, ImageOps
+
+import classifiers
+from classifiers.images import sample_of
+from classifiers.networks.architectures import Layout
+from classifiers.photos.consultation import PhotoModel
+from classifiers.photos.framing import Pose, framed, needed_side
+from classifiers.photos.intake import read_photo
+from classifiers.photos.lesions.features import measure
+from classifiers.photos.patient_report import report_files
+from classifiers.photos.settings import Framing
+from tiletrial_core.cases import read_cases
+
+Row = tuple[str, float, str]
+PHOTOGRAPHS = Path(os.environ["TILETRIAL_TEST_DATA"], "photos", "lesions")
+SIZES = {12: (4032, 3024), 108: (12000, 9000)}
+
+
+@cache
+def phone_file(kind: str, megapixels: int = 12) -> bytes:
+    """Stored sideways, as a phone held upright stores it."""
+    real = read_photo(PHOTOGRAPHS / "malignant/10.jpg", 4000).pixels
+    pixels = cv2.resize(real, SIZES[megapixels], interpolation=cv2.INTER_CUBIC)
+    noise = np.random.default_rng(0).integers(0, 12, (*pixels.shape[:2], 1), np.uint8)
+    exif, content = Image.Exif(), io.BytesIO()
+    exif[ExifTags.Base.Orientation] = 6
+    # Phones write HEIC as a grid of small pictures.
+    heic = {"quality": 50, "tile_size": 512, "enc_params": {"preset": "ultrafast"}}
+    options = heic if kind == "HEIF" else {"quality": 92}
+    image = Image.fromarray(cv2.add(pixels, noise.repeat(3, axis=2)))
+    image.save(content, kind, exif=exif.tobytes(), **options)
+    return content.getvalue()
+
+
+def seconds(work: Callable[[], object], runs: int = 5) -> float:
+    times = []
+    for _ in range(runs):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def described(kind: str, megapixels: int = 12) -> str:
+    return f"{megapixels} MP {kind} ({len(phone_file(kind, megapixels)) / 1e6:.1f} MB)"
+
+
+def score() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        classifiers.train(read_cases(PHOTOGRAPHS)[::20], folder, "photo", folds=1)
+        model = PhotoModel(folder)
+    for kind, megapixels in (("JPEG", 12), ("HEIF", 12), ("JPEG", 108)):
+        consult = partial(model.consult, [("photograph", phone_file(kind, megapixels))])
+        target = "under 0.5 s" if megapixels == 12 else ""
+        yield f"Score, check and explain: {described(kind, megapixels)}", seconds(consult), target
+    consultation = model.consult([("photograph", phone_file("JPEG"))])
+    yield "Its PDF and HTML report", seconds(partial(report_files, consultation)), ""
+
+
+def segment_and_measure() -> Iterator[Row]:
+    layout = Layout(family="measurements", size=256, framing=Framing(frame="whole", detail=256))
+    for kind in ("JPEG", "HEIF"):
+        taken = seconds(lambda kind=kind: measure(sample_of(phone_file(kind), "", layout).pixels))
+        yield f"Segment and measure: {described(kind)}", taken, "under 1 s"
+
+
+def ours(content: bytes, poses: list[Pose]) -> list[np.ndarray]:
+    framing = Framing(crop=0.68, detail=512)
+    pixels = read_photo(content, needed_side(framing)).pixels
+    return [framed(pixels, framing, 512, pose) for pose in poses]
+
+
+def plain_pillow(content: bytes, poses: list[Pose]) -> list[np.ndarray]:
+    """Decodes once, and turns only the square that each crop needs."""
+    image = ImageOps.exif_transpose(Image.open(io.BytesIO(content))).convert("RGB")
+    side, crops = round(0.68 * min(image.size)), []
+    for angle, right, down in poses:
+        x, y = image.width / 2 + right * side, image.height / 2 + down * side
+        reach = round(side * (0.62 if angle else 0.5))
+        around = image.crop((x - reach, y - reach, x + reach, y + reach))
+        turned, margin = around.rotate(angle, Image.Resampling.BILINEAR), reach - side // 2
+        crop = turned.crop((margin, margin, margin + side, margin + side))
+        crops.append(np.asarray(crop.resize((512, 512))))
+    return crops
+
+
+def resample() -> Iterator[Row]:
+    content = phone_file("JPEG")
+    nine = [Pose(angle, x, -x) for x in (0, 0.06, -0.06) for angle in (0, 15, -15)]
+    for title, poses in (("the centred crop", nine[:1]), ("3 turns around 3 centres", nine)):
+        peer, own = (partial(way, content, poses) for way in (plain_pillow, ours))
+        difference = np.abs(np.array(peer(), int) - own()).mean()
+        assert difference < 3, f"The two ways differ by {difference:.1f} grey levels."
+        peer_time, own_time = seconds(peer, 3), seconds(own)
+        against = f"Pillow: {peer_time:.3f} s, {peer_time / own_time:.1f}× as long"
+        yield f"Load a 12 MP JPEG and cut {title}", own_time, against
+
+
+PARTS = {"score": score, "measure": segment_and_measure, "resample": resample}
+
+if __name__ == "__main__":
+    print("| Task | Seconds | Against |\n|---|---|---|")
+    for part in sys.argv[1:] or PARTS:
+        for task, taken, against in PARTS[part]():
+            print(f"| {task} | {taken:.3f} | {against} |", flush=True)

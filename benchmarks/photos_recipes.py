@@ -1,0 +1,67 @@
+"""Every recipe for photographs, cross-validated on the real ones.
+
+    python -m benchmarks.photos_recipes [ROW...]
+
+The papers' networks are shortened to what a CPU does in minutes. The models stay in the folder
+that TILETRIAL_BENCHMARK_OUTPUT names, if it is set.
+"""
+
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import classifiers
+from classifiers.folds import FOLDS_FILE, read_triage
+from classifiers.model import read_card
+from classifiers.reports.training import with_interval
+
+
+def shortened(recipe: str, epochs: int, size: int | None = None) -> classifiers.Recipe:
+    changes = {"network": {"size": size}, "training": {"epochs": epochs}, "split": {"folds": 3}}
+    return classifiers.load_recipe(recipe).changed(**changes)
+
+
+def classical(model: str) -> classifiers.Recipe:
+    return classifiers.load_recipe("lesion-features").changed(network={"model": model})
+
+
+ROWS = {
+    "photo": classifiers.load_recipe("photo"),
+    "smartphone-hrnet": shortened("smartphone-hrnet", epochs=1, size=128),
+    "photo-triage": shortened("photo-triage", epochs=5, size=128),
+    "photo-triage-resnet18": shortened("photo-triage-resnet18", epochs=5, size=128),
+    **{model: classical(model) for model in ("svm", "knn", "naive-bayes", "ann")},
+    "lesion-cnn": shortened("lesion-cnn", epochs=10),
+}
+
+
+def measured(name: str, photographs: Path, output: Path) -> list[str]:
+    recipe, start = ROWS[name], time.process_time()
+    result = classifiers.train(photographs, output, recipe)
+    seconds = time.process_time() - start
+    triage = read_triage(output / FOLDS_FILE, read_card(output))
+    calls = triage.calls("malignant", "image").figures()
+    return [
+        name,
+        str(recipe.split.folds),
+        with_interval(result.metrics["auc"]),
+        f"{result.metrics['accuracy'].estimate:.3f}",
+        *(f"{calls[figure].estimate:.3f}" for figure in ("Sensitivity", "Specificity")),
+        f"{seconds:.0f}",
+    ]
+
+
+def main(names: list[str]) -> None:
+    photographs = Path(os.environ["TILETRIAL_TEST_DATA"], "photos", "lesions")
+    print("| Recipe | Folds | AUC | Accuracy | Sensitivity | Specificity | CPU seconds |")
+    print("|---" * 7 + "|")
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(os.environ.get("TILETRIAL_BENCHMARK_OUTPUT", scratch))
+        for name in names or ROWS:
+            print("|", " | ".join(measured(name, photographs, folder / name)), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
