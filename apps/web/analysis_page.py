@@ -23,7 +23,11 @@ _DOWNLOADS = {
 
 
 def show_report(result: "Analysis") -> None:
-    """Show the report below its downloads.
+    show_files(result.downloads(), _DOWNLOADS)
+
+
+def show_files(content: dict[str, bytes], labels: dict[str, str]) -> None:
+    """Show report.html below a download for each file that has a label, itself among them.
 
     The files travel inside this session's own connection. Streamlit's download buttons would
     put them at /media addresses, which anyone could fetch without signing in.
@@ -34,16 +38,15 @@ def show_report(result: "Analysis") -> None:
         css=(assets / "report.css").read_text(),
         js=(assets / "report.js").read_text(),
     )
-    content = result.downloads()
     downloads = [
         {"name": name, "label": label, "base64": base64.b64encode(content[name]).decode()}
-        for name, label in _DOWNLOADS.items()
+        for name, label in labels.items()
     ]
     panel(data=downloads, key="report")
 
 
 def upload_page() -> None:
-    """Analyse a ratings file without a terminal. Nothing of it stays on the server."""
+    """Analyse a ratings file without a terminal. Nothing of it stays on disk."""
     st.title("Analyse a ratings file")
     upload = st.file_uploader(
         "A table with the columns reader, arm, case, truth and scores (CSV or xlsx), "

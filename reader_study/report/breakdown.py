@@ -8,6 +8,7 @@ from reader_study.report.words import P_FORMATS, Json, arm_title, capital, span
 from reader_study.statistics.panel import Panel, is_area
 from tiletrial_core.report import Block, Chart, DataTable, Heading, printed
 
+_PLOTS_ON_A_PAGE = 30
 _METRICS = {
     "sensitivity": "Sensitivity",
     "specificity": "Specificity",
@@ -27,7 +28,10 @@ def roc_curves(result: Json, panel: Panel) -> Iterator[Block]:
     yield Heading("ROC curves")
     several = len(panel.readers) > 1
     caption = f"ROC curves{', averaged over readers' if several else ''}, with their areas."
-    yield Chart(caption, curves.mean_curves(panel, areas), "roc")
+    plots = list(areas.items())
+    for start in range(0, len(plots), _PLOTS_ON_A_PAGE):
+        page = dict(plots[start : start + _PLOTS_ON_A_PAGE])
+        yield Chart(caption, curves.mean_curves(panel, page), f"roc_{start}" if start else "roc")
     cut = len(panel.readers) > figures.MOST_NAMED_READERS
     whose = f"the first {figures.MOST_NAMED_READERS} readers" if cut else "each reader"
     for name, kind in (

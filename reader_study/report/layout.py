@@ -94,14 +94,14 @@ def _first_page(result: Json) -> Iterator[Block]:
         }
         yield Chart(caption, figures.paired_plot(primary, margin, models), "readers")
     yield performance.headline_table(primary)
-    yield from map(Caution, filter(None, [" ".join(result["notes"]), *result["cautions"]]))
+    yield from map(Caution, filter(None, (" ".join(result[key]) for key in ("notes", "cautions"))))
     if brief := " ".join(in_brief(result)):
         yield Paragraph(brief)
 
 
 def _cases_and_reads(result: Json) -> Iterator[Block]:
     design, flow = result["design"], result["flow"]
-    yield Heading("Cases and reads", new_page=True)
+    yield Heading("Cases and reads")
     all_cases = counted(flow["cases_in_table"], "case")
     leaving = [f"{flow[key]:,} {text}" for key, text in _LEFT_OUT.items() if flow[key]]
     steps = [
@@ -117,7 +117,10 @@ def _cases_and_reads(result: Json) -> Iterator[Block]:
     if flow["planned"]:
         unmade = max(flow["planned"] - flow["analysed"], 0)
         planned = f"{counted(flow['planned'], 'read')} planned\nby the protocol"
-        steps.insert(0, (planned, f"{unmade:,} not made" if unmade else "All were made"))
+        changes = f"{unmade:,} not made" if unmade else "All were made"
+        if extra := flow["rows"] - flow["analysed"]:
+            changes += f"\nplus {extra:,} rows outside the plan"
+        steps.insert(0, (planned, changes))
     yield Chart("The flow of cases and reads.", figures.flow_chart(steps), "flow")
 
     unit = design["cluster_by"]

@@ -96,7 +96,7 @@ def _other_assumptions(primary: Json, others: Json) -> Iterator[Block]:
         else:
             rows.append({"Analysis": label, **estimate_cells(next(iter(found["arms"].values())))})
     if others:
-        note = "The other rows allow for less uncertainty, and do not replace the main analysis."
+        note = "The other rows leave out a source of uncertainty, and do not replace the first."
         caption = f"The {primary['title']} under narrower assumptions."
         yield DataTable(caption, rows, note, "Assumptions", P_FORMATS)
 
@@ -154,7 +154,9 @@ def _secondary(result: Json) -> Iterator[Block]:
     measured = [
         each for each in endpoints.values() if any(a["readers"] for a in each["arms"].values())
     ]
-    note = " ".join(reasons(endpoints.values()))
+    left_out = sorted({name for each in measured for name in each["readers_left_out"]})
+    named = f"Left out of one or more endpoints for lack of reads: {', '.join(left_out)}."
+    note = " ".join([*reasons(endpoints.values()), named * bool(left_out)]).strip()
     if not measured:
         yield Paragraph(f"Accuracy, sensitivity and specificity were not computed. {note}")
         return
@@ -218,7 +220,8 @@ def _paired_tests(result: Json) -> Iterator[Block]:
     ]
     if not rows:
         return
-    readers = len(result["design"]["readers"])
+    every = (each for found in result["endpoints"].values() for each in found["comparisons"])
+    readers = max(len(each["readers"]) for each in every)
     yield Heading("Paired tests over readers")
     least = (
         f" With {readers} readers the least possible p is {printed(2 / 2**readers, 'p')}."

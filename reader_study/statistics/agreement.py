@@ -49,6 +49,9 @@ def krippendorff_alpha(table: ArrayLike, level: Level = "nominal") -> float:
     if level == "ordinal":
         # Krippendorff's ordinal distance is the distance between mid-ranks.
         values[rated] = mid_ranks(values[rated])
+    if level == "interval":
+        # Alpha is the same on any scale, and on this one squares neither vanish nor overflow.
+        values /= np.abs(values[rated]).max() or 1
     disagreement = {"nominal": _unequal, "ratio": _relative_gaps}.get(level, _squared_gaps)
     observed = np.sum(disagreement(values) / (_raters(values) - 1))
     expected = disagreement(values[rated][None])[0] / (rated.sum() - 1)

@@ -4,13 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reader_study.report.words import counted
+from reader_study.report.words import counted, p_text
 from reader_study.statistics.inference import Json
 from reader_study.statistics.options import Options
 from reader_study.statistics.panel import Panel
 from reader_study.statistics.reads import Reads
+from tiletrial_core.uncertainty import ALPHA
 
 ENOUGH_CLUSTERS = 10
+_ENOUGH_READERS = 4
 _STRAY_SHARE = 0.1
 
 
@@ -74,8 +76,8 @@ def cautions(reads: Reads, result: Json) -> Iterator[str]:
             f"Left out of the means and tests of the {primary['title']}, for lack of an arm or of "
             f"enough cases of a class: {', '.join(left_out)}."
         )
-    if len(design["readers"]) == 1 and design["scored_by"] == "reader":
-        yield "There is one reader, so intervals allow for other cases but not for other readers."
+    if design["scored_by"] == "reader" and result["options"]["fixed"] != "readers":
+        yield from _on_readers(primary, result["other_assumptions"])
     first = result["order"].get("reference_first")
     if first in (0, 1):
         yield (
@@ -121,6 +123,20 @@ def _on_clusters(design: Json, options: Json) -> Iterator[str]:
                 f"Every case of class {name} comes from one {unit}. Figures that depend on that "
                 f"class describe this {unit} alone, and have no interval or test."
             )
+
+
+def _on_readers(primary: Json, others: Json) -> Iterator[str]:
+    readers = max(len(arm["counted_readers"]) for arm in primary["arms"].values())
+    if readers == 1:
+        yield "There is one reader, so intervals allow for other cases but not for other readers."
+    elif 1 < readers < _ENOUGH_READERS:
+        yield f"With {readers} readers, how much readers differ is poorly known."
+    # Hillis's denominator can fall below the error of these very readers' mean.
+    if readers > 1 and primary["test"]["p"] < ALPHA <= others["fixed_readers"]["test"]["p"]:
+        yield (
+            "The finding is fragile: it rests on how alike the readers' differences are, and the "
+            f"test for these readers alone gives {p_text(others['fixed_readers']['test']['p'])}."
+        )
 
 
 def _on_missing_reads(counts: Json, design: Json) -> Iterator[str]:

@@ -17,8 +17,8 @@ from tiletrial_core.uncertainty import Flags, Interval, Statistic
 Json = dict[str, Any]
 
 _NO_VARIATION = (
-    "The figure does not vary from case to case or from reader to reader, as with perfect or "
-    "constant scores, so its error cannot be estimated."
+    "The data show no variation from which to estimate an error, as happens with perfect or "
+    "constant scores."
 )
 
 

@@ -161,7 +161,13 @@ def test_a_reader_who_left_early_is_named_and_does_not_skew_the_arms(kept):
     assert found["test"] == pytest.approx(others["test"])
     assert found["arms"]["unaided"]["estimate"] == others["arms"]["unaided"]["estimate"]
     assert "R4" in found["arms"]["unaided"]["readers"]
-    assert result["cautions"][-1].endswith("R4.")
+    assert any(caution.endswith("R4.") for caution in result["cautions"])
+
+
+def test_a_finding_that_rests_on_readers_being_alike_is_called_fragile():
+    result, found = primary(Simulation(readers=3, slides=10, tiles=6).table(0))
+    assert found["test"]["p"] < 0.05 < result["other_assumptions"]["fixed_readers"]["test"]["p"]
+    assert "The finding is fragile" in result["cautions"][-1]
 
 
 def test_a_misspelt_arm_is_pointed_out():

@@ -22,21 +22,28 @@
   par(justify: false, text(size, words)),
 )
 
-#let data-table(item) = block(above: 1.4em, below: 1.4em, breakable: item.cells.len() > 14, {
+#let data-table(item) = block(above: 1.4em, below: 1.4em, breakable: item.cells.len() > 14 or item.columns.len() > 12, {
   block(sticky: true, below: 0.7em, caption(item))
   set text(if item.columns.len() > 8 { 8pt } else { 9pt }, number-width: "tabular")
   set par(justify: false)
   // Empty stretching columns between the real ones spread a table over the full width.
   let spread(cells) = cells.intersperse([])
-  table(
-    columns: item.columns.map(_ => auto).intersperse(1fr),
-    align: item.numeric.map(numeric => if numeric { right } else { left }).intersperse(left),
-    inset: (x, _) => (x: if calc.even(x) { 4pt } else { 0pt }, y: 3.2pt),
-    stroke: none,
-    table.header(table.hline(stroke: 0.9pt), ..spread(item.columns.map(strong)), table.hline(stroke: 0.5pt)),
-    ..item.cells.map(spread).flatten(),
-    table.hline(stroke: 0.9pt),
-  )
+  // A table too wide for the page continues below itself, repeating the labels of its rows.
+  let all = range(item.columns.len())
+  let labels = if item.numeric.at(1, default: true) { (0,) } else { (0, 1) }
+  let parts = if all.len() > 12 { all.slice(labels.len()).chunks(8).map(part => labels + part) } else { (all,) }
+  for part in parts {
+    let pick(cells) = part.map(place => cells.at(place))
+    table(
+      columns: part.map(_ => auto).intersperse(1fr),
+      align: pick(item.numeric).map(numeric => if numeric { right } else { left }).intersperse(left),
+      inset: (x, _) => (x: if calc.even(x) { 4pt } else { 0pt }, y: 3.2pt),
+      stroke: none,
+      table.header(table.hline(stroke: 0.9pt), ..spread(pick(item.columns).map(strong)), table.hline(stroke: 0.5pt)),
+      ..item.cells.map(pick).map(spread).flatten(),
+      table.hline(stroke: 0.9pt),
+    )
+  }
   if item.note != "" { block(above: 0.6em, text(8.5pt, grey, item.note)) }
 })
 
