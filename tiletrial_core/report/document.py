@@ -14,7 +14,6 @@ NO_FIGURE = "–"
 class Heading:
     text: str
     level: Literal[1, 2] = 1
-    new_page: bool = False
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,6 @@
 
 #for item in report.blocks {
   if item.type == "Heading" {
-    if item.new_page { pagebreak(weak: true) }
     heading(level: item.level, item.text)
   } else if item.type == "Paragraph" {
     par(item.text)
