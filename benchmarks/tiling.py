@@ -12,7 +12,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +22,14 @@ import tifffile
 WORKERS = 2
 ROUNDS = 3
 WARMED_BYTES = 3 << 30
+# A small parent, since a child's peak memory starts at its parent's. The kernel reports the peak
+# of the largest process, among the command and its workers.
+STOPWATCH = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 PEERS = {
     "opencv": "OpenSlide + cv2.imwrite",
     "libvips": "libvips dzsave",
@@ -45,16 +52,11 @@ def timed(command: Sequence[object], output: Path) -> Run:
     # A virtual machine may have handed its free memory back to the host. The page cache would
     # then wait for each new page, for a time that depends on the run before.
     subprocess.run([sys.executable, "-c", f"b'1' * {WARMED_BYTES}"], check=True)
-    start = time.perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = subprocess.Popen([str(part) for part in command], **quiet)
-    # The kernel reports the peak of the largest process, among the command and its workers.
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - start
-    if status:
-        raise SystemExit(f"{command} failed")
+    watched = [sys.executable, "-c", STOPWATCH, *map(str, command)]
+    printed = subprocess.run(watched, check=True, capture_output=True, text=True).stdout
+    seconds, peak_kilobytes = map(float, printed.split()[-2:])
     sizes = [file.stat().st_size for file in output.rglob("*.png")]
-    return Run(seconds, len(sizes), statistics.mean(sizes) / 1e3, usage.ru_maxrss / 1e3)
+    return Run(seconds, len(sizes), statistics.mean(sizes) / 1e3, peak_kilobytes / 1e3)
 
 
 def compare(
@@ -158,6 +160,17 @@ def openslide_path(scratch: Path) -> None:
     compare("261 megapixels, read by OpenSlide", path, ["opencv"])
 
 
+def single_level(scratch: Path) -> None:
+    """The chain of pages is cut after the first, so finding tissue has to read every pixel."""
+    path = Path(shutil.copy(made_slide(scratch), scratch / "flat.svs"))
+    with tifffile.TiffFile(path) as tiff:
+        link = tiff.pages[0].offset + 8 + 20 * len(tiff.pages[0].tags)
+    with path.open("r+b") as file:
+        file.seek(link)
+        file.write(bytes(8))
+    compare("1.04 gigapixels, no pyramid", path, [], rounds=1)
+
+
 def small_slides(scratch: Path) -> None:
     folder = scratch / "small"
     folder.mkdir()
@@ -177,7 +190,7 @@ def normalised(scratch: Path) -> None:
 
 PARTS = (
     *(gigapixel, halved, polygons, normalised),
-    *(jpeg2000, openslide_path, small_slides, ten_gigapixels),
+    *(jpeg2000, openslide_path, single_level, small_slides, ten_gigapixels),
 )
 
 

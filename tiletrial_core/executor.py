@@ -53,6 +53,8 @@ class Task:
 class Executor(ABC):
     """A queue of tasks in front of some workers. Get one from `open_executor`."""
 
+    local_workers = 0
+
     def __init__(self) -> None:
         self._waiting: deque[Task] = deque()
         self._running: dict[Any, Task] = {}
@@ -112,6 +114,7 @@ class _Local(Executor):
 
     def __init__(self, workers: int) -> None:
         super().__init__()
+        self.local_workers = workers
         self._processes: dict[Connection, BaseProcess] = {}
         for _ in range(workers):
             self._start_worker()

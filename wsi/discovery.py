@@ -132,12 +132,9 @@ def _in_folder(folder: Path) -> Iterator[Path]:
     passed_over = []
     for files in walk(folder):
         found = [file for file in files if _is_slide(file)]
-        stems = tuple(stem(file) for file in found if file.suffix.lower() in _SLIDE_SUFFIXES)
+        stems = {stem(file) for file in found if file.suffix.lower() in _SLIDE_SUFFIXES}
         for file in found:
-            is_picture = file.suffix.lower() in _IMAGE_SUFFIXES
-            named_as_side = _SIDE_PICTURE.search(str(file.relative_to(folder)))
-            is_flat = named_as_side and (is_picture or not OpenSlide.detect_format(file))
-            if (is_picture and file.name.startswith(stems)) or is_flat:
+            if _is_side_picture(file, folder, stems):
                 passed_over.append(file)
             else:
                 yield file
@@ -146,6 +143,17 @@ def _in_folder(folder: Path) -> Iterator[Path]:
             f"Passed over {len(passed_over):,} label, macro, thumbnail or mask pictures, such as "
             f"{passed_over[0]}. To use one, name it."
         )
+
+
+def _is_side_picture(file: Path, root: Path, slide_stems: set[str]) -> bool:
+    """Labels and macro photographs show patients' names, and must not be tiled by accident."""
+    named_so = bool(_SIDE_PICTURE.search(str(file.relative_to(root))))
+    if file.suffix.lower() in _IMAGE_SUFFIXES:
+        beginnings = {file.name[: gap.start()] for gap in re.finditer(r"[\W_]", file.name)}
+        return named_so or bool(beginnings & slide_stems)
+    if named_so and stem(file).lower().endswith("mask"):
+        return True
+    return named_so and not OpenSlide.detect_format(file)
 
 
 def _is_slide(file: Path) -> bool:

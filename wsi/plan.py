@@ -14,6 +14,7 @@ from wsi import stain, tissue
 from wsi.cutter import Cutter
 from wsi.formats import open_slide
 from wsi.grid import Grid, Indices, lay_grid
+from wsi.masks import read_mask
 from wsi.options import Stain, TileOptions
 from wsi.slide import Overview, Slide, UnreadableError
 from wsi.verdict import Verdict
@@ -59,12 +60,12 @@ class Plan:
         return self.grid.corners(np.flatnonzero(self.verdict == Verdict.DAMAGED))
 
 
-def plan_slide(slide: Slide, request: Request) -> tuple[Plan, Overview]:
+def plan_slide(slide: Slide, request: Request, threads: int = 1) -> tuple[Plan, Overview]:
     """Lay the grid, find tissue, label, sample and fit the stain."""
     options = request.options
     slide_mpp = request.mpp or slide.mpp
     grid = lay_grid(slide, slide_mpp, options)
-    overview = tissue.detection_overview(slide, grid.extent)
+    overview = tissue.detection_overview(slide, grid.extent, threads)
     if overview.unread.all():
         try:
             slide.read_region(*slide.bounds[:2], 1, 1)
@@ -72,7 +73,7 @@ def plan_slide(slide: Slide, request: Request) -> tuple[Plan, Overview]:
             raise UnreadableError(f"{error} throughout. Copy or scan the slide again.") from error
     brightfield = tissue.is_brightfield(overview.pixels)
     if request.mask:
-        masks = tissue.read_mask(request.mask, slide, overview)
+        masks = read_mask(request.mask, slide, overview)
     elif brightfield:
         masks = tissue.detect(overview, slide_mpp, find_ink=options.max_ink < 1)
     else:

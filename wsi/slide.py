@@ -6,6 +6,7 @@ image, as in OpenSlide; `left` and `top` are pixels of one level.
 
 import math
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -163,7 +164,7 @@ class Slide:
         pixels = self.shrunk(max(self.bounds[2:]) / longest_side).pixels
         return average_down(pixels, fitted(self.bounds[:1:-1], longest_side))
 
-    def shrunk(self, most_downsample: float) -> Overview:
+    def shrunk(self, most_downsample: float, threads: int = 1) -> Overview:
         """The whole of `bounds` at a cheap downsample up to this one, read in bounded memory."""
         level = self.level_for(most_downsample)
         level_downsample = self.downsample(level)
@@ -173,10 +174,18 @@ class Slide:
         shape = [math.ceil(side / downsample) for side in (self.bounds.height, self.bounds.width)]
         overview = Overview(np.empty((*shape, 3), np.uint8), downsample, np.zeros(shape, bool))
         across, down = level.span(factor, (2048, 256))
-        for top in range(0, shape[0], down):
+
+        def fill_band(top: int) -> None:
             for left in range(0, shape[1], across):
                 width, height = min(across, shape[1] - left), min(down, shape[0] - top)
                 self._fill(overview, level, left, top, width, height)
+
+        bands = range(0, shape[0], down)
+        if threads == 1:
+            list(map(fill_band, bands))
+        else:
+            with ThreadPoolExecutor(threads) as pool:
+                list(pool.map(fill_band, bands))
         return overview
 
     def _fill(

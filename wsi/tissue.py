@@ -5,15 +5,12 @@ slide it covers, and what is grey (coverslip edges, shadows, dust) never counts.
 """
 
 import math
-from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from tiletrial_core.errors import InputError
-from wsi.formats import open_slide
-from wsi.pixels import Pixels, average_down
+from wsi.pixels import Pixels
 from wsi.slide import Overview, Slide
 
 # Strength of stain, in 8-bit levels beyond the tint of the glass.
@@ -34,12 +31,12 @@ class Masks(NamedTuple):
     ink: np.ndarray
 
 
-def detection_overview(slide: Slide, extent: int) -> Overview:
+def detection_overview(slide: Slide, extent: int, threads: int = 1) -> Overview:
     """An overview fine enough for tiles of this extent, and small enough for any slide."""
     area = slide.bounds.width * slide.bounds.height
     wanted = min(extent / _SAMPLES_ALONG_A_TILE, math.sqrt(area / _LEAST_PIXELS))
     affordable = 2 ** math.ceil(math.log2(math.sqrt(area / _MOST_PIXELS)))
-    return slide.shrunk(max(1, wanted, affordable))
+    return slide.shrunk(max(1, wanted, affordable), threads)
 
 
 def is_brightfield(pixels: Pixels) -> bool:
@@ -71,28 +68,6 @@ def detect(overview: Overview, mpp: float | None, find_ink: bool = True) -> Mask
     _fill_holes(tissue, _FAT_CELL_SQUARE_MICRONS / microns**2)
     tissue[ink > 0] = 0
     return Masks(tissue, ink)
-
-
-def read_mask(path: Path, slide: Slide, overview: Overview) -> Masks:
-    """A user's mask: an image of the whole slide at any size, black where there is no tissue."""
-    with open_slide(path) as mask:
-        width, height = mask.dimensions
-        scale_x, scale_y = width / slide.dimensions[0], height / slide.dimensions[1]
-        if not math.isclose(scale_x, scale_y, rel_tol=0.02 + 1 / min(width, height)):
-            raise InputError(
-                f"{path} is {width} × {height} pixels, which is not the shape of {slide.path} "
-                f"({slide.dimensions[0]} × {slide.dimensions[1]}). Export it for the whole slide."
-            )
-        level = mask.level_for(overview.downsample * scale_x)
-        pixels = mask.read_level(level, 0, 0, level.width, level.height)
-    # Masks hold 0 and 1 as often as 0 and 255, and JPEG leaves faint ripples in the latter.
-    cut = 127 if mask.format == "jpeg" else 0
-    marked = 255 - cv2.inRange(pixels, (0, 0, 0), (cut, cut, cut))
-    whole_x, whole_y = (math.ceil(side / overview.downsample) for side in slide.dimensions)
-    left, top = (int(side / overview.downsample) for side in slide.bounds[:2])
-    rows, columns = overview.unread.shape
-    tissue = (average_down(marked, (whole_x, whole_y)) > 127)[top:, left:][:rows, :columns]
-    return Masks(tissue.astype(np.uint8), np.zeros(tissue.shape, np.uint8))
 
 
 def _sample(pixels: Pixels) -> Pixels:

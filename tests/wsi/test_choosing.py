@@ -182,12 +182,13 @@ def test_a_coverslip_edge_is_not_tissue(stream):
     assert cells(stream(pixels)) == BLOCK
 
 
-@pytest.mark.parametrize("value", [1, 255])
-def test_a_users_mask_replaces_detection(stream, tmp_path, value):
-    mask = np.zeros((16, 24), np.uint8)
+@pytest.mark.parametrize("name", ["mask.png", "mask.tif"])
+@pytest.mark.parametrize("value", [True, np.uint8(1), np.uint16(1), np.uint8([255, 0, 0, 99])])
+def test_a_users_mask_replaces_detection(stream, tmp_path, name, value):
+    mask = np.zeros_like(value, shape=(16, 24, *np.shape(value)))
     mask[:4, 16:] = value
-    Image.fromarray(mask).save(tmp_path / "mask.png")
-    assert cells(stream(on_glass(tissue(256, 256)), mask=tmp_path / "mask.png")) == {(4, 0), (5, 0)}
+    Image.fromarray(mask).save(tmp_path / name)
+    assert cells(stream(on_glass(tissue(256, 256)), mask=tmp_path / name)) == {(4, 0), (5, 0)}
 
 
 def test_a_mask_covers_the_whole_slide_and_not_only_the_scanned_area(tmp_path):

@@ -1,6 +1,8 @@
 """Whole cohorts through the command: names, scales, sheets, damage and the report."""
 
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -141,6 +143,20 @@ def test_damage_that_the_overview_does_not_show_is_found_too(tiletrial, tmp_path
     damage(path, 9)
     assert "x 256, y 256" in tiletrial("tile", path, "-o", out, status=1).stderr
     assert len(cases(out)) == len(list(out.rglob("*.png"))) == 31
+
+
+def test_a_slide_that_crashes_its_worker_fails_alone(cohort, out):
+    script = (
+        "import os, sys\nos.environ['OPENBLAS_NUM_THREADS'] = '1'\n"
+        "from apps.cli import main\nfrom wsi.tileset import steps\nreal = steps.plan_slide\n"
+        "steps.plan_slide = lambda s, *a: os._exit(9) if s.path.stem == 'b' else real(s, *a)\n"
+        "main()"
+    )
+    command = [sys.executable, "-c", script, "tile", cohort, "-o", out]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "b.svs: its worker crashed" in done.stderr
+    assert set(column(out, "slide")) == {"007"}
 
 
 def test_annotations_and_masks_are_matched_by_name(tiletrial, cohort, out, tmp_path):

@@ -173,7 +173,7 @@ def test_qupath_measures_from_the_scanned_area_and_imagescope_from_the_corner(tm
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "line 1"),
+        ("", "is empty"),
         ('{"features": [', "line 1"),
         ("[" * 100_000, "recursion"),
         ('{"settings": 1}', "feature 1"),

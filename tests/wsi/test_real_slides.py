@@ -83,7 +83,7 @@ def test_icc_conversion_is_recorded_for_each_slide(slides, tmp_path):
 
 def test_crosses_and_the_coverslip_edge_are_not_tissue_and_fat_is(slides):
     kept = cells(wsi.stream_tiles(slides / "tumor_001aaf.tif", size=128, min_tissue=0.1))
-    assert all(14 <= row <= 41 for _, row in kept)
+    assert all(13 <= row <= 40 for _, row in kept)
     assert {(12, 29), (16, 25), (9, 34)} <= kept
 
 

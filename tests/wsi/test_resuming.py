@@ -37,6 +37,10 @@ def unbroken(tiletrial, slides, tmp_path_factory):
     return contents(folder)
 
 
+def hear_ctrl_c():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
+
+
 @pytest.fixture
 def under_way(executable, slides, tmp_path):
     """Start the command, and return once it has begun to write tiles."""
@@ -44,7 +48,9 @@ def under_way(executable, slides, tmp_path):
     def start(*options):
         command = map(str, [executable, "tile", slides, "-o", tmp_path, *SIZE, *options])
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        process = psutil.Popen(list(command), start_new_session=True, **pipes)
+        process = psutil.Popen(
+            list(command), start_new_session=True, preexec_fn=hear_ctrl_c, **pipes
+        )
         while not any(tmp_path.glob("tiles/*/*.png")):
             assert process.poll() is None, process.communicate()
             time.sleep(0.002)
@@ -133,10 +139,11 @@ def test_a_rerun_cuts_only_what_is_missing_or_cut_short(tile, tmp_path):
     tile()
     whole, before = contents(out), written(out)
     os.truncate(out / "tiles/a/a_x0_y0.png", 10)
-    (out / "tiles/a/a_x256_y0.png").unlink()
+    tile()
+    assert written(out)["b_x0_y0.png"] == before["b_x0_y0.png"]
+    shutil.rmtree(out / "tiles/b")
     tile()
     assert contents(out) == whole
-    assert written(out)["b_x0_y0.png"] == before["b_x0_y0.png"]
 
 
 def test_changed_settings_are_refused_until_overwriting_is_allowed(tile, tmp_path):
@@ -167,7 +174,18 @@ def test_slides_that_are_no_longer_named_go_only_when_allowed(tile, small, tmp_p
     (small / "a.svs").unlink()
     assert "not named now, such as a" in tile(status=2).stderr
     tile("--overwrite")
-    assert not [name for name in contents(tmp_path / "out") if "/a" in name]
+    assert not [name for name in contents(tmp_path / "out") if "/a/" in name or "/a." in name]
+
+
+def test_a_namesake_does_not_replace_a_slide_but_a_slide_may_move(tile, tiletrial, small, tmp_path):
+    out = tmp_path / "out"
+    tile()
+    before = written(out)
+    other = write_slide(tmp_path / "other/a.svs", tissue(256, 256, seed=9))
+    assert "such as a" in tiletrial("tile", other, small / "b.svs", "-o", out, status=2).stderr
+    tiletrial("tile", small.rename(tmp_path / "moved"), "-o", out)
+    assert written(out) == before
+    assert cases(out)[0]["source"] == str(tmp_path / "moved/a.svs")
 
 
 def test_a_slide_file_that_changed_is_cut_again(tile, small, tmp_path):

@@ -78,9 +78,13 @@ def _coverage(
     """Pieces of squares as (square, class, area). Earlier shapes hide later ones."""
     shapely.prepare(shapes)
     shape_of, square_of = shapely.STRtree(squares).query(shapes, "intersects")
+    partial = ~shapely.contains_properly(shapes[shape_of], squares[square_of])
+    first_to_fill = np.full(len(squares), len(shapes))
+    np.minimum.at(first_to_fill, square_of[~partial], shape_of[~partial])
+    shows = shape_of <= first_to_fill[square_of]
+    shape_of, square_of, partial = shape_of[shows], square_of[shows], partial[shows]
     # Cutting first keeps every later step to the few vertices that lie in one square.
     pieces = squares[square_of]
-    partial = ~shapely.contains_properly(shapes[shape_of], pieces)
     pieces[partial] = shapely.intersection(shapes[shape_of[partial]], pieces[partial])
     areas = shapely.area(pieces)
 

@@ -12,8 +12,8 @@ import simplejpeg
 from wsi.pixels import Pixels
 from wsi.slide import MOST_PIXELS_AT_ONCE, Level, UnreadableError
 
-# Tiles are cut in rows of about 4,000 pixels, and each row shares stored tiles with the next.
-_CACHED_WIDTH, _CACHED_HEIGHT = 4352, 720
+# Tiles are cut in rows of up to 8,000 pixels, and each row shares stored tiles with the next.
+_CACHED_WIDTH, _CACHED_HEIGHT = 7920, 720
 _MOST_CACHED_PIXELS = 40_000_000
 # A small level is kept whole, since the overview has just decoded what its tiles will need.
 _SMALL_LEVEL_PIXELS = 10_000_000

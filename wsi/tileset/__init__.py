@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Unpack
 from tiletrial_core.errors import InputError, TiletrialError
 from tiletrial_core.executor import open_executor
 from tiletrial_core.folders import PathLike
+from tiletrial_core.progress import note
 from wsi.discovery import Slides, find_slides, slide_names
 from wsi.options import TileKeywords, TileOptions
-from wsi.tileset import store
 from wsi.tileset.cohort import assemble
+from wsi.tileset.folder import earlier_names, opened
 from wsi.tileset.report import write_report
 from wsi.tileset.result import TileSet
 from wsi.tileset.run import run_cohort
@@ -41,12 +42,13 @@ def tile(
     """
     chosen = TileOptions(**options)
     folder = Path(output).resolve()
+    # First of all, since a sheet or a DICOM series loads libraries that rule out forking.
     with open_executor(workers, scheduler) as executor:
         paths = find_slides(slides)
-        named = dict(zip(slide_names(paths, store.earlier_names(folder)), paths, strict=True))
+        named = dict(zip(slide_names(paths, earlier_names(folder)), paths, strict=True))
         cohort = assemble(executor, named, chosen, annotations, masks, sheet, mixed_scales)
         try:
-            with store.opened(folder, named, chosen, overwrite):
+            with opened(folder, named, chosen, overwrite):
                 result = TileSet(folder, run_cohort(executor, cohort, folder), cohort.warnings)
                 if not result.tiles and all(slide.failure for slide in result.slides):
                     raise InputError("\n".join(result.failures))
@@ -57,4 +59,7 @@ def tile(
                 f"{output} cannot be written: {error.strerror or error}. Put that right and run "
                 "the same command again; it goes on from here."
             ) from error
+        except KeyboardInterrupt:
+            note("Stopped. The same command goes on from here.")
+            raise
     return result

@@ -11,6 +11,7 @@ from wsi.tileset.store import SlideStore
 
 # The report holds a picture of every slide, so a large cohort gets smaller ones.
 _FEW_SLIDES, _LARGE_THUMBNAIL, _SMALL_THUMBNAIL = 40, 900, 440
+_MOST_THREADS = 8
 
 
 def run_cohort(executor: Executor, cohort: Cohort, folder: Path) -> list[SlideResult]:
@@ -18,11 +19,13 @@ def run_cohort(executor: Executor, cohort: Cohort, folder: Path) -> list[SlideRe
     results = {slide.name: slide for slide in cohort.unopened}
     side = _LARGE_THUMBNAIL if len(cohort.members) <= _FEW_SLIDES else _SMALL_THUMBNAIL
     area = sum(member.area for member in cohort.members)
+    # With fewer slides than workers, the idle cores help to read the overviews.
+    threads = min(_MOST_THREADS, max(1, executor.local_workers // len(cohort.members)))
     blocks_left: dict[str, int] = {}
     done, shown = 0.0, 0
     for member in cohort.members:
         store = SlideStore(folder, member.name)
-        executor.submit(steps.prepare, member.request, store, tag=(member, 0))
+        executor.submit(steps.prepare, member.request, store, threads, tag=(member, 0))
 
     with progress("Tiling, per cent", 100) as advance:
         for task in executor.finished():

@@ -22,8 +22,9 @@ from wsi.slide import Slide, UnreadableError
 from wsi.stain import Normaliser
 from wsi.stream import damage_message
 from wsi.tileset import overview, table
+from wsi.tileset.folder import pixel_settings
 from wsi.tileset.result import SlideResult
-from wsi.tileset.store import RECORD, SavedPlan, SlideStore, pixel_settings
+from wsi.tileset.store import RECORD, SavedPlan, SlideStore
 from wsi.verdict import Verdict
 
 # Fewer are cut by the worker that planned them, sooner than another could open the slide.
@@ -56,16 +57,16 @@ def read_header(path: Path) -> Header:
     return Header(path, slide.bounds.width * slide.bounds.height, slide.mpp, scale_problem(slide))
 
 
-def prepare(request: Request, store: SlideStore) -> list[Block]:
+def prepare(request: Request, store: SlideStore, threads: int = 1) -> list[Block]:
     """Plan a slide, unless that was done for the same inputs. Return the blocks still to cut."""
     inputs = (request.path, request.annotations, request.mask, request.options.stain_target)
     key = _digest(request.options, request.mpp, request.label, *map(_version, inputs))
     saved = store.load_plan()
     if saved is None or saved.key != key or saved.plan.damaged:
         slide = _slide(request.path)
-        plan, picture = plan_slide(slide, request)
+        plan, picture = plan_slide(slide, request, threads)
         saved = SavedPlan(key, plan, *overview.backdrop(picture), _colour(slide, request.options))
-        store.save_plan(saved, {block.key: block.tiles for block in _blocks(request, plan)})
+        store.save_plan(saved, [block.key for block in _blocks(request, plan)])
     blocks = [block for block in _blocks(request, saved.plan) if not store.is_complete(block.key)]
     if (
         sum(len(block.tiles) for block in blocks) * saved.plan.grid.extent**2
@@ -80,6 +81,7 @@ def prepare(request: Request, store: SlideStore) -> list[Block]:
 def cut_block(request: Request, store: SlideStore, block: Block) -> None:
     """Write a block's tiles, and then the record that says they are there."""
     cutter = Cutter(_slide(request.path), block.grid, request.options, block.normaliser)
+    store.tiles.mkdir(parents=True, exist_ok=True)
     records = []
     for x, y in block.grid.corners(block.tiles):
         path, length = store.tile_path(x, y), 0

@@ -1,4 +1,4 @@
-"""The folder of a tile set: what lies where, what is finished, and what may be removed.
+"""What lies where in a tile set, what of a slide is finished, and what may be removed.
 
 Only names that tiletrial gives are ever removed, so users' own files in the folder are safe.
 """
@@ -6,26 +6,22 @@ Only names that tiletrial gives are ever removed, so users' own files in the fol
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
 
-from tiletrial_core.errors import InputError
-from tiletrial_core.folders import claim_folder, folder_kind, open_folder, replacing
+from tiletrial_core.folders import replacing
 from tiletrial_core.names import CASES_FILE
-from wsi.grid import Grid, Indices
-from wsi.options import TileOptions, flag
+from wsi.grid import Grid
 from wsi.plan import Plan
 from wsi.stain import Normaliser
 from wsi.verdict import Verdict
 
-KIND, VERSION = "tile set", 1
-CASES, SLIDES, REPORT, SETTINGS = CASES_FILE, "slides.csv", "report.html", "tiling.json"
+CASES, SLIDES, REPORT = CASES_FILE, "slides.csv", "report.html"
 TILES, OVERVIEWS, STATE = "tiles", "overviews", ".state"
 
 # One tile that was cut. `length` is that of its file, or 0 if it was not kept.
@@ -40,7 +36,6 @@ RECORD = np.dtype(
     ]
 )
 _PLAN_ARRAYS = ("verdict", "tissue", "label", "label_fraction")
-_LABEL_OPTIONS = ("min_label", "unannotated", "rename")
 _UNUSABLE = (OSError, ValueError, KeyError, EOFError, BadZipFile)
 
 
@@ -90,12 +85,10 @@ class SlideStore:
             return SavedPlan(plan=plan, backdrop=stored["backdrop"].tobytes(), **header)
         return None
 
-    def save_plan(self, saved: SavedPlan, blocks: Mapping[str, Indices]) -> None:
+    def save_plan(self, saved: SavedPlan, blocks: Iterable[str]) -> None:
         """Adopt a plan, first removing every tile that is not in one of its finished blocks."""
         self._remove_all_but({key for key in blocks if self.is_complete(key)})
         self.state.mkdir(parents=True, exist_ok=True)
-        if blocks:
-            self.tiles.mkdir(parents=True, exist_ok=True)
         header = asdict(saved)
         arrays = {name: header["plan"].pop(name) for name in _PLAN_ARRAYS}
         arrays["backdrop"] = np.frombuffer(header.pop("backdrop"), np.uint8)
@@ -143,85 +136,3 @@ class SlideStore:
         records = [file for file in self.state.glob("*.block") if file.stem not in keys]
         for file in (self._plan, self.rows, self.overview, *listings, *records, *stale):
             file.unlink(missing_ok=True)
-
-
-def pixel_settings(options: TileOptions) -> dict[str, Any]:
-    """The options that bear on which files a tile set holds, as JSON has them."""
-    return {name: value for name, value in _as_json(options).items() if name not in _LABEL_OPTIONS}
-
-
-def earlier_names(folder: Path) -> dict[str, str]:
-    """The name that each slide file has in the tile set that is already there, if there is one."""
-    return {source: name for name, source in _read_settings(folder)["slides"].items()}
-
-
-@contextmanager
-def opened(
-    folder: Path, slides: Mapping[str, Path], options: TileOptions, overwrite: bool
-) -> Iterator[None]:
-    """Hold a folder for one run, cleared of all that these slides and options would not write."""
-    from filelock import FileLock, Timeout
-
-    claim_folder(folder, KIND, VERSION)
-    for name in (STATE, OVERVIEWS):
-        (folder / name).mkdir(exist_ok=True)
-    try:
-        lock = FileLock(folder / STATE / "lock").acquire(timeout=2)
-    except Timeout as error:
-        raise InputError(f"Another run is writing to {folder}. Wait for it to end.") from error
-    with lock:
-        outdated = _outdated(folder, slides, options, overwrite)
-        for place in ("", f"{OVERVIEWS}/", f"{STATE}/", f"{STATE}/slides/*/"):
-            for leftover in folder.glob(f"{place}.partial-*"):
-                leftover.unlink()
-        from wsi.tileset.table import keep_edited_cases
-
-        keep_edited_cases(folder)
-        for store in outdated:
-            store.remove()
-        sources = {name: str(path) for name, path in slides.items()}
-        with replacing(folder / SETTINGS) as temporary:
-            settings = {"options": _as_json(options), "slides": sources}
-            temporary.write_text(json.dumps(settings, indent=2) + "\n")
-        yield
-
-
-def _outdated(
-    folder: Path, slides: Mapping[str, Path], options: TileOptions, overwrite: bool
-) -> list[SlideStore]:
-    """The slides whose tiles must go. Studies may rest on those, so it takes the user's word."""
-    earlier = _read_settings(folder)
-    changes = [
-        f"{flag(name)} was {earlier['options'].get(name)} and is now {value}"
-        for name, value in pixel_settings(options).items()
-        if earlier["options"].get(name, value) != value
-    ]
-    present = {path.name for path in folder.glob(f"{STATE}/slides/*")}
-    present |= {path.name for path in folder.glob(f"{TILES}/*")}
-    outdated = [
-        SlideStore(folder, name) for name in sorted(present) if changes or name not in slides
-    ]
-    with_tiles = [store.name for store in outdated if any(store.tile_files())]
-    if with_tiles and not overwrite:
-        problem = (
-            f"tiles cut with other settings ({'; '.join(changes)})"
-            if changes
-            else f"tiles of slides that are not named now, such as {with_tiles[0]}"
-        )
-        raise InputError(
-            f"{folder} holds {problem}. Choose a new folder, or add --overwrite to remove them."
-        )
-    return outdated
-
-
-def _read_settings(folder: Path) -> dict[str, Any]:
-    if folder_kind(folder) == KIND:
-        open_folder(folder, KIND, VERSION)
-        with suppress(*_UNUSABLE, TypeError):  # each plan's key still notices other settings
-            settings = json.loads((folder / SETTINGS).read_bytes())
-            return {part: dict(settings[part]) for part in ("options", "slides")}
-    return {"options": {}, "slides": {}}
-
-
-def _as_json(options: TileOptions) -> dict[str, Any]:
-    return json.loads(json.dumps(asdict(options), default=str))

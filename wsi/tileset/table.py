@@ -4,10 +4,9 @@ Workers write each slide's rows and the run joins them, so a table of any length
 """
 
 import csv
-import hashlib
 import shutil
 from collections.abc import Iterable, Mapping
-from itertools import count, repeat
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +14,9 @@ import numpy as np
 
 from tiletrial_core.folders import replacing
 from tiletrial_core.names import inert
-from tiletrial_core.progress import note
 from wsi.plan import Plan
 from wsi.tileset import store
+from wsi.tileset.folder import replacing_cases
 from wsi.tileset.result import TileSet
 from wsi.verdict import Verdict
 
@@ -25,7 +24,6 @@ OWN_COLUMNS = (
     *("case", "image", "label", "slide", "source", "x", "y", "extent", "mpp"),
     *("tissue", "sharpness", "nuclei", "label_fraction", "colour"),
 )
-_CHECKSUM = f"{store.STATE}/cases.sha256"
 
 
 def write_rows(
@@ -63,14 +61,12 @@ def write_tables(tiles: TileSet, columns: list[str]) -> None:
     parts = [
         store.SlideStore(tiles.folder, slide.name).rows for slide in tiles.slides if slide.tiles
     ]
-    with replacing(tiles.cases) as temporary:
+    with replacing_cases(tiles.folder) as temporary:
         _write(temporary, [map(inert, columns)])
         with temporary.open("ab") as whole:
             for part in parts:
                 with part.open("rb") as rows:
                     shutil.copyfileobj(rows, whole)
-        tiles.cases.unlink(missing_ok=True)  # or the new checksum would make it look edited
-        (tiles.folder / _CHECKSUM).write_text(_checksum(temporary))
     for part in tiles.folder.glob(f"{store.STATE}/slides/*/rows.csv"):
         part.unlink()
 
@@ -88,22 +84,8 @@ def write_tables(tiles: TileSet, columns: list[str]) -> None:
         _write(temporary, (map(inert, line) for line in (header, *lines)))
 
 
-def keep_edited_cases(folder: Path) -> None:
-    """Set aside a case table that someone has changed, so that a rerun does not undo their work."""
-    cases, checksum = folder / store.CASES, folder / _CHECKSUM
-    if cases.exists() and not (checksum.exists() and checksum.read_text() == _checksum(cases)):
-        names = (folder / f"cases-edited-{number}.csv" for number in count(1))
-        kept = cases.rename(next(name for name in names if not name.exists()))
-        note(f"{cases} was edited, and is kept as {kept.name}.")
-
-
 def _scale(mpp: float | None) -> str:
     return f"{mpp:.6g}" if mpp else ""
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _write(path: Path, rows: Iterable[Iterable[Any]]) -> None:

@@ -1,0 +1,133 @@
+"""A tile set as a whole: its settings, its lock, and what a new run may replace."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from tiletrial_core.errors import InputError
+from tiletrial_core.folders import claim_folder, folder_kind, open_folder, replacing
+from tiletrial_core.progress import note
+from wsi.options import TileOptions, flag
+from wsi.tileset.store import CASES, OVERVIEWS, STATE, TILES, SlideStore
+
+KIND, VERSION = "tile set", 1
+SETTINGS = "tiling.json"
+_CHECKSUM = f"{STATE}/cases.sha256"
+_LABEL_OPTIONS = ("min_label", "unannotated", "rename")
+
+
+def pixel_settings(options: TileOptions) -> dict[str, Any]:
+    """The options that bear on which files a tile set holds, as JSON has them."""
+    return {name: value for name, value in _as_json(options).items() if name not in _LABEL_OPTIONS}
+
+
+def earlier_names(folder: Path) -> dict[str, str]:
+    """The name that each slide file has in the tile set that is already there, if there is one."""
+    return {source: name for name, source in _read_settings(folder)["slides"].items()}
+
+
+@contextmanager
+def opened(
+    folder: Path, slides: Mapping[str, Path], options: TileOptions, overwrite: bool
+) -> Iterator[None]:
+    """Hold a folder for one run, cleared of all that these slides and options would not write."""
+    from filelock import FileLock, Timeout
+
+    claim_folder(folder, KIND, VERSION)
+    for name in (STATE, OVERVIEWS):
+        (folder / name).mkdir(exist_ok=True)
+    try:
+        lock = FileLock(folder / STATE / "lock").acquire(timeout=2)
+    except Timeout as error:
+        raise InputError(f"Another run is writing to {folder}. Wait for it to end.") from error
+    with lock:
+        outdated = _outdated(folder, slides, options, overwrite)
+        for place in ("", f"{OVERVIEWS}/", f"{STATE}/", f"{STATE}/slides/*/"):
+            for leftover in folder.glob(f"{place}.partial-[0-9]*.[0-9]*-*"):
+                leftover.unlink()
+        _keep_edited_cases(folder)
+        for store in outdated:
+            store.remove()
+        sources = {name: str(path) for name, path in slides.items()}
+        with replacing(folder / SETTINGS) as temporary:
+            settings = {"options": _as_json(options), "slides": sources}
+            temporary.write_text(json.dumps(settings, indent=2) + "\n")
+        yield
+
+
+def _outdated(
+    folder: Path, slides: Mapping[str, Path], options: TileOptions, overwrite: bool
+) -> list[SlideStore]:
+    """The slides whose tiles must go. Studies may rest on those, so it takes the user's word."""
+    earlier = _read_settings(folder)
+    changes = [
+        f"{flag(name)} was {earlier['options'].get(name)} and is now {value}"
+        for name, value in pixel_settings(options).items()
+        if earlier["options"].get(name, value) != value
+    ]
+    displaced = {
+        name
+        for name, source in earlier["slides"].items()
+        if name in slides and Path(source).exists() and not slides[name].samefile(source)
+    }
+    names = {path.name for part in (f"{STATE}/slides", TILES) for path in folder.glob(f"{part}/*/")}
+    outdated = [
+        store
+        for store in (SlideStore(folder, name) for name in sorted(names))
+        if changes or store.name not in slides or store.name in displaced
+        if store.state.is_dir() or any(store.tile_files())
+    ]
+    with_tiles = [store.name for store in outdated if any(store.tile_files())]
+    if with_tiles and not overwrite:
+        problem = (
+            f"tiles cut with other settings ({'; '.join(changes)})"
+            if changes
+            else f"tiles of slides that are not named now, such as {with_tiles[0]}"
+        )
+        raise InputError(
+            f"{folder} holds {problem}. Choose a new folder, or add --overwrite to remove them."
+        )
+    return outdated
+
+
+@contextmanager
+def replacing_cases(folder: Path) -> Iterator[Path]:
+    """Like `replacing`, and remember the table's content so that later edits can be told."""
+    with replacing(folder / CASES) as temporary:
+        yield temporary
+        (folder / CASES).unlink(missing_ok=True)  # or the new checksum would make it look edited
+        (folder / _CHECKSUM).write_text(_checksum(temporary))
+
+
+def _keep_edited_cases(folder: Path) -> None:
+    """Set aside a case table that someone has changed, so that a rerun does not undo their work."""
+    cases, checksum = folder / CASES, folder / _CHECKSUM
+    if cases.exists() and not (checksum.exists() and checksum.read_text() == _checksum(cases)):
+        names = (folder / f"cases-edited-{number}.csv" for number in count(1))
+        kept = cases.rename(next(name for name in names if not name.exists()))
+        note(f"{cases} was edited, and is kept as {kept.name}.")
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _read_settings(folder: Path) -> dict[str, Any]:
+    if folder_kind(folder) == KIND:
+        open_folder(folder, KIND, VERSION)
+        with suppress(
+            OSError, ValueError, KeyError, TypeError
+        ):  # each plan's key still notices other settings
+            settings = json.loads((folder / SETTINGS).read_bytes())
+            return {part: dict(settings[part]) for part in ("options", "slides")}
+    return {"options": {}, "slides": {}}
+
+
+def _as_json(options: TileOptions) -> dict[str, Any]:
+    return json.loads(json.dumps(asdict(options), default=str))
