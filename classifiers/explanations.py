@@ -77,6 +77,9 @@ def class_activation(
             channels = slice(start, start := start + views.shape[2])
             parts += (local - baseline[channels]) @ gradient[channels]
         total += cv2.resize(_upright(parts, layout), total.shape)
+    if layout.framing:
+        # A transformer's single patches are noisy, and a lesion is larger than one.
+        total = cv2.GaussianBlur(total, (0, 0), layout.size / 24)
     return total.clip(min=0)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from classifiers.dataset import Dataset
 from classifiers.evaluation import Outcome, pooled_tests
@@ -38,8 +39,11 @@ def find_shortcuts(dataset: Dataset, outcomes: list[Outcome]) -> list[Shortcut]:
     for trait, values in _traits(dataset.traits):
         bins = _binned(values)
         if bins.max() > 0:
-            guesses = _guesses(dataset, bins)
-            alone = next(class_aucs(dataset.labels, guesses, dataset.classes, units))[1]
+            # Fifths also find a trait that is high and low in one class, but blunt a steady trend.
+            tries = [_guesses(dataset, bins)]
+            tries += [_trends(dataset, values)] if is_numeric_dtype(values) else []
+            areas = (next(class_aucs(dataset.labels, x, dataset.classes, units))[1] for x in tries)
+            alone = max(areas, key=lambda area: float(area.value))
             among = _among_alike(dataset.labels[rows], probabilities, bins[rows])
             found.append(Shortcut(trait, alone.interval().bounded(), among))
     return sorted(found, key=lambda shortcut: -shortcut.alone.estimate)
@@ -58,7 +62,7 @@ def _traits(traits: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
 
 
 def _binned(values: pd.Series) -> np.ndarray:
-    if pd.api.types.is_numeric_dtype(values) and values.nunique() > _BINS:
+    if is_numeric_dtype(values) and values.nunique() > _BINS:
         values = values.rank(pct=True, method="min") * _BINS // (1 + 1e-9)
     return pd.factorize(values)[0]
 
@@ -75,6 +79,12 @@ def _guesses(dataset: Dataset, bins: np.ndarray) -> np.ndarray:
             bins[held]
         ]
     return guesses
+
+
+def _trends(dataset: Dataset, values: pd.Series) -> np.ndarray:
+    """The values as each class's score, reversed for a class that tends to have low ones."""
+    ranks = values.rank()
+    return np.outer(ranks, np.sign(ranks.groupby(dataset.labels).mean() - ranks.mean()))
 
 
 def _among_alike(labels: np.ndarray, probabilities: np.ndarray, bins: np.ndarray) -> float:

@@ -10,19 +10,20 @@ import numpy as np
 import pandas as pd
 
 from classifiers import explanations
+from classifiers.acquaintance import Acquaintance
 from classifiers.dataset import Dataset, load_dataset
 from classifiers.evaluation import Outcome, evaluate, pooled_tests, save_outcome, saved_outcome
 from classifiers.folds import FOLDS_FILE, check_decisions, triage_of
 from classifiers.learners.learner import Fit, Learner, make_learner
 from classifiers.metrics import HEADLINE, all_metrics
-from classifiers.model import CARD_FILE, KIND, VERSION, Acquaintance, Card, Model, Scale
+from classifiers.model import CARD_FILE, KIND, VERSION, Card, Model, Scale
 from classifiers.networks.encoders import parent_card, starting_encoder, weights_digest
 from classifiers.networks.engines import Engine
 from classifiers.outputs import REPORT_FILE, fingerprint, sole_use, write_if_any, write_report
 from classifiers.photos import quality
 from classifiers.precision import try_precisions
-from classifiers.recipe import Recipe, load_recipe
-from classifiers.reports.cautions import MET_BY_PARENT, cautions
+from classifiers.recipe import NO_DESCENT, Recipe, load_recipe
+from classifiers.reports.cautions import cautions
 from classifiers.reports.images import image_blocks
 from classifiers.reports.training import training_report
 from classifiers.reports.triage import triage_blocks
@@ -31,6 +32,7 @@ from classifiers.shortcuts import find_shortcuts
 from classifiers.splits import Split, plan_splits
 from classifiers.triage import patient_scores
 from tiletrial_core.cases import write_cases
+from tiletrial_core.errors import InputError
 from tiletrial_core.folders import PathLike
 from tiletrial_core.progress import note, progress
 from tiletrial_core.scores import write_scores
@@ -97,6 +99,8 @@ def train(
         from classifiers.photos.oralcam.training import train_examiner
 
         return train_examiner(cases, annotations, output, chosen, seed, explain)
+    if chosen.method != "fine-tune" and (optimizer or epochs):
+        raise InputError(f"Recipe '{chosen.name}': {NO_DESCENT}.")
     dataset = load_dataset(cases, chosen.split, task=chosen.task, photographs=bool(chosen.photo))
     check_decisions(dataset, chosen)
     splits = plan_splits(dataset, chosen.split, seed)
@@ -138,8 +142,7 @@ def _explain(learner: Learner, fit: Fit, split: Split) -> None:
 
 def _acquaintance(learner: Learner, split: Split) -> Acquaintance:
     """Whom a split's model met, itself or through the trained model that it started from."""
-    dataset, rows = learner.dataset, split.development
-    own = Acquaintance.of(dataset.cases.iloc[rows], dataset.hashes[rows])
+    own = Acquaintance.of(learner.dataset.cases, learner.dataset.hashes, split.development)
     parent = parent_card(learner.recipe.network)
     return own | parent.trained_on if parent else own
 
@@ -209,8 +212,6 @@ def _publish(
     metrics = all_metrics(dataset.labels[rows], probabilities, card.classes, dataset.groups[rows])
     warnings = cautions(dataset, recipe, outcomes)
     scores = _test_scores(learner, card, splits, outcomes, explain)
-    if parent_card(recipe.network) and (met := scores["seen"].sum()):
-        warnings.insert(0, MET_BY_PARENT.format(met))
     shortcuts = find_shortcuts(dataset, outcomes)
     sections = [
         *triage_blocks({card.name: triage}),

@@ -1,10 +1,8 @@
 """A clinician's page: one patient's photographs in, a printable report out."""
 
-import base64
-
 import streamlit as st
 
-from apps.web.routes import ASSETS
+from apps.web.analysis_page import show_files
 from apps.web.study_page import errors_shown, plain
 from classifiers.metadata import Column
 from classifiers.photos.consultation import MAX_PHOTOGRAPHS, PhotoModel
@@ -49,11 +47,3 @@ def _asked(column: Column, key: str) -> str:
         return answer or ""
     number = st.number_input(plain(column.name), value=None, placeholder="unknown", key=key)
     return "" if number is None else f"{number:g}"
-
-
-def show_files(content: dict[str, bytes], labels: dict[str, str]) -> None:
-    """The files travel inside this session's own connection, and get no address."""
-    css, js = ((ASSETS / f"report.{kind}").read_text() for kind in ("css", "js"))
-    encoded = {name: base64.b64encode(content[name]).decode() for name in labels}
-    downloads = [{"name": x, "label": labels[x], "base64": encoded[x]} for x in labels]
-    st.components.v2.component("tiletrial_report", css=css, js=js)(data=downloads, key="report")

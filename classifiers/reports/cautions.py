@@ -6,14 +6,10 @@ from classifiers.dataset import Dataset
 from classifiers.evaluation import Outcome, pooled_tests
 from classifiers.metrics import macro_auc
 from classifiers.model import SCALE_TOLERANCE
+from classifiers.networks.encoders import parent_card
 from classifiers.recipe import Recipe
 from classifiers.shortcuts import find_shortcuts
 from tiletrial_core.cases import cluster_column
-
-MET_BY_PARENT = (
-    "The model that training started from had met {:,} of the test cases, so these figures are "
-    "optimistic. Those cases are marked as seen."
-)
 
 _FEW_GROUPS = 10
 _HARDLY_LEARNED_AUC = 0.6
@@ -36,6 +32,12 @@ def cautions(dataset: Dataset, recipe: Recipe, outcomes: list[Outcome]) -> list[
         found.append(f"Cases with no patient or slide, each taken as its own patient: {unnamed:,}.")
 
     tested, _ = pooled_tests(outcomes)
+    parent = parent_card(recipe.network)
+    if parent and (met := parent.trained_on.seen(dataset.cases, dataset.hashes)[tested].sum()):
+        found.append(
+            f"The model that training started from had met {met:,} of the test cases, so these "
+            "figures are optimistic."
+        )
     if (groups := len(np.unique(dataset.groups[tested]))) < _FEW_GROUPS:
         more = "" if len(tested) == len(dataset.labels) else " With --folds, every case is tested."
         units = f"{groups} {dataset.unit}{'s' * (groups > 1)}"

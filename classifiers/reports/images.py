@@ -43,8 +43,8 @@ def _shortcut_table(shortcuts: list[Shortcut]) -> DataTable:
             }
             for each in shortcuts
         ],
-        note=f"Each trait is cut into fifths and cross-validated; the warning starts at "
-        f"{WARNING_AUC}. The last column compares only test cases from the same fifth. Near the "
+        note=f"Each trait is tried as it is and, cross-validated, in fifths; the warning starts "
+        f"at {WARNING_AUC}. The last column compares only test cases from the same fifth. Near the "
         "overall AUC, it shows that the model does not rest on that trait.",
     )
 
@@ -59,7 +59,7 @@ def _photograph_blocks(dataset: Dataset, model: Model) -> Iterator[Block]:
     if dataset.unit == "image":
         text += (
             f" {sizes[sizes > 1].sum():,} photographs are repeat shots or copies, in "
-            f"{np.sum(sizes > 1):,} sets that splits keep whole; see `group` in splits.csv."
+            f"{np.sum(sizes > 1):,} sets that splits keep whole; splits.csv gives each its group."
         )
     yield Paragraph(text)
     rows = []
