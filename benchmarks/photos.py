@@ -1,14 +1,16 @@
 """A 12-megapixel photograph: scored, segmented and measured, and loaded and resampled.
 
-    python -m benchmarks.photos [score] [measure] [resample]
+    python -m benchmarks.photos [score] [interfaces] [measure] [resample]
 
 The files are real photographs, enlarged and given a sensor's noise so that they are as hard to
-decode as a phone's. `score` trains the `photo` recipe on a few photographs first.
+decode as a phone's. The model is the `photo` recipe, trained on a few photographs.
 """
 
 import io
 import os
+import shutil
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -65,16 +67,52 @@ def described(kind: str, megapixels: int = 12) -> str:
     return f"{megapixels} MP {kind} ({len(phone_file(kind, megapixels)) / 1e6:.1f} MB)"
 
 
+@cache
+def trained() -> tempfile.TemporaryDirectory:
+    folder = tempfile.TemporaryDirectory()
+    classifiers.train(read_cases(PHOTOGRAPHS)[::20], folder.name, "photo", folds=1)
+    return folder
+
+
 def score() -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as folder:
-        classifiers.train(read_cases(PHOTOGRAPHS)[::20], folder, "photo", folds=1)
-        model = PhotoModel(folder)
+    model = PhotoModel(trained().name)
     for kind, megapixels in (("JPEG", 12), ("HEIF", 12), ("JPEG", 108)):
         consult = partial(model.consult, [("photograph", phone_file(kind, megapixels))])
         target = "under 0.5 s" if megapixels == 12 else ""
         yield f"Score, check and explain: {described(kind, megapixels)}", seconds(consult), target
     consultation = model.consult([("photograph", phone_file("JPEG"))])
     yield "Its PDF and HTML report", seconds(partial(report_files, consultation)), ""
+
+
+def interfaces() -> Iterator[Row]:
+    from playwright.sync_api import sync_playwright
+
+    from tests.apps.web.driver import Server, sign_in
+
+    with tempfile.TemporaryDirectory() as folder:
+        files = [Path(folder, f"{number}.jpg") for number in range(20)]
+        for file in files:
+            file.write_bytes(phone_file("JPEG"))
+        for count in (1, 20):
+            command = [Path(sys.executable).with_name("tiletrial"), "predict", trained().name]
+            run = partial(
+                subprocess.check_output, [*command, *files[:count], "-o", f"{folder}/out"]
+            )
+            yield f"`predict`, start-up included: {count} × 12 MP JPEG", seconds(run, 1), ""
+
+        with Server(trained().name) as server, sync_playwright() as playwright:
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+            page, times = sign_in(browser, server.coordinator_link), []
+            report, button = page.locator("iframe[title=Report]"), page.get_by_text("Next patient")
+            for file in files[:3]:
+                page.get_by_text("This is not a diagnosis").wait_for()
+                start = time.perf_counter()
+                page.locator("input[type=file]").set_input_files(file)
+                page.frame_locator("iframe[title=Report]").locator(".finding").wait_for()
+                times.append(time.perf_counter() - start)
+                button.click()
+                report.wait_for(state="detached")
+    yield "The page, from dropping a 12 MP JPEG to its report", statistics.median(times), ""
 
 
 def segment_and_measure() -> Iterator[Row]:
@@ -116,7 +154,12 @@ def resample() -> Iterator[Row]:
         yield f"Load a 12 MP JPEG and cut {title}", own_time, against
 
 
-PARTS = {"score": score, "measure": segment_and_measure, "resample": resample}
+PARTS = {
+    "score": score,
+    "interfaces": interfaces,
+    "measure": segment_and_measure,
+    "resample": resample,
+}
 
 if __name__ == "__main__":
     print("| Task | Seconds | Against |\n|---|---|---|")

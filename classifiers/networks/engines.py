@@ -22,7 +22,10 @@ _KERAS_BATCH = 32
 
 
 class Engine:
-    """An encoder, compiled. Each image is shown in `views` orientations."""
+    """An encoder, compiled. Each image is shown in `views` orientations.
+
+    For someone who waits for one image, `singly` gives each all the threads in turn.
+    """
 
     def __init__(
         self,
@@ -31,6 +34,7 @@ class Engine:
         precision: Precision = "float32",
         threads: int | None = None,
         with_maps: bool = False,
+        singly: bool = False,
     ) -> None:
         self._ways = encoder.layout.orientations(views)
         if encoder.layout.family == MEASURED:
@@ -43,7 +47,8 @@ class Engine:
             self._forward = _keras(encoder, precision, with_maps)
         else:
             self._images_at_once, self._threads = 1, threads or cores()
-            self._forward = _openvino(encoder, views, precision, self._threads, with_maps)
+            streams = 1 if singly else self._threads
+            self._forward = _openvino(encoder, views, precision, self._threads, streams, with_maps)
 
     def features(self, images: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         """Each image's features, averaged over its views."""
@@ -90,13 +95,13 @@ def _keras(encoder: Encoder, precision: Precision, with_maps: bool) -> _Forward:
 
 
 def _openvino(
-    encoder: Encoder, batch: int, precision: Precision, threads: int, with_maps: bool
+    encoder: Encoder, batch: int, precision: Precision, threads: int, streams: int, with_maps: bool
 ) -> _Forward:
     settings = {
         # Left to itself, OpenVINO would pick bfloat16 wherever it can.
         "INFERENCE_PRECISION_HINT": "f32" if precision == "float32" else "bf16",
         # One image for each core beats all cores on one image, and gives the same sums every time.
-        "NUM_STREAMS": threads,
+        "NUM_STREAMS": streams,
         "INFERENCE_NUM_THREADS": threads,
         "ENABLE_CPU_PINNING": False,
     }

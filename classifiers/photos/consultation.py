@@ -74,7 +74,7 @@ class PhotoModel:
                 "from `tiletrial train --recipe photo`."
             )
         self._engines = [
-            (model, Engine(model.encoder, model.card.views, with_maps=True))
+            (model, Engine(model.encoder, model.card.views, with_maps=True, singly=True))
             for model in map(load_model, self.members.cards)
         ]
 
