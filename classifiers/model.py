@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -12,6 +11,7 @@ import pandas as pd
 import safetensors.numpy
 from pydantic import Field
 
+from classifiers.acquaintance import Acquaintance
 from classifiers.dataset import Dataset
 from classifiers.heads import Head
 from classifiers.metadata import Column
@@ -21,7 +21,6 @@ from classifiers.triage import Threshold
 from tiletrial_core.errors import InputError
 from tiletrial_core.files import MEGABYTE, read_bytes
 from tiletrial_core.folders import PathLike, open_folder, replacing
-from tiletrial_core.names import fold
 from tiletrial_core.settings import Settings, validated
 
 KIND, VERSION = "model", 1
@@ -68,39 +67,6 @@ class PrecisionTrial(Settings):
     same_top_class: float
     close_probabilities: float
     passed: bool
-
-
-class Acquaintance(Settings):
-    """Who and what a model met in training, validation or calibration."""
-
-    patients: tuple[str, ...]
-    slides: tuple[str, ...]
-    image_hashes: tuple[str, ...]
-
-    @classmethod
-    def of(cls, cases: pd.DataFrame, hashes: np.ndarray) -> "Acquaintance":
-        def distinct(values: Iterable[str]) -> tuple[str, ...]:
-            return tuple(sorted(set(values) - {""}))
-
-        return cls(
-            patients=distinct(cases.get("patient", ())),
-            slides=distinct(cases.get("slide", ())),
-            image_hashes=distinct(hashes.astype(str).tolist()),
-        )
-
-    def __or__(self, other: "Acquaintance") -> "Acquaintance":
-        return Acquaintance(**{name: sorted({*own, *getattr(other, name)}) for name, own in self})
-
-    def seen(self, cases: pd.DataFrame, hashes: np.ndarray | None = None) -> np.ndarray:
-        """For each case, whether its patient, its slide or its very file is among these."""
-        seen = np.zeros(len(cases), bool)
-        if hashes is not None:
-            seen |= pd.Index(hashes.astype(str)).isin(self.image_hashes)
-        for column, names in (("patient", self.patients), ("slide", self.slides)):
-            if column in cases:
-                met = set(map(fold, names))
-                seen |= cases[column].isin([x for x in cases[column].unique() if fold(x) in met])
-        return np.asarray(seen)
 
 
 class Card(Settings):

@@ -16,6 +16,11 @@ from tiletrial_core.folders import PathLike
 from tiletrial_core.names import fold
 from tiletrial_core.settings import Settings, read_toml, validated
 
+NO_DESCENT = (
+    "a frozen encoder has no optimiser, schedule, epochs or augmentation; "
+    "leave those out, or use --recipe finetune"
+)
+
 _BUILT_IN = Path(__file__).with_name("recipes")
 _ANY_CASE = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
 
@@ -155,10 +160,7 @@ class Recipe(Settings):
         varied = self.compare.optimizers or self.compare.schedules
         descends = varied or self.training != Training() or self.augmentation != Augmentation()
         if self.method in ("frozen", "classical") and descends:
-            raise ValueError(
-                "a frozen encoder has no optimiser, schedule, epochs or augmentation; "
-                "leave those out, or use --recipe finetune"
-            )
+            raise ValueError(NO_DESCENT)
         return self
 
     @field_validator("task", mode="before")

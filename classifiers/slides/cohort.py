@@ -46,8 +46,12 @@ def plan_cohort(
             "The model's training cases had no 'mpp' column, so each slide is read at its own "
             f"scale in tiles of {scale.tile_size} px. Check that the magnifications match."
         )
+    if card.trained_on.patients and not any(row.columns.get("patient") for row in rows.values()):
+        note("`seen` goes by slide names alone. Give the slides' patients with --sheet.")
+    # The slides' tables are joined line by line, so each needs every column.
+    blank = SheetRow(columns={column: "" for row in rows.values() for column in row.columns})
     return [
-        SlideJob(name, path, options, rows.get(name, SheetRow()), len(slides))
+        SlideJob(name, path, options, rows.get(name, blank), len(slides))
         for name, path in slides.items()
     ]
 

@@ -24,7 +24,8 @@ from tiletrial_core.scores import write_scores
 from wsi.sheet import SheetRow
 from wsi.tileset.cohort import given_scale
 
-OWN_COLUMNS = ("case", "slide", "source", "x", "y", "extent", "mpp")
+# A slide's label is no truth for its tiles, so it too travels under another name.
+OWN_COLUMNS = ("case", "label", "slide", "source", "x", "y", "extent", "mpp")
 
 _SUMMARY_FILE = "summary.json"
 

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import LocalCluster
 from PIL import Image
@@ -56,6 +57,28 @@ def test_seen_follows_the_patient_the_slide_or_the_very_file(frozen, cases, tmp_
     scores = read_scores(classifiers.predict(frozen.folder, rows, tmp_path / "out").scores).rows
     assert scores["seen"].tolist() == [False, True, False, True, True]
     assert scores["truth"].tolist() == ["scc", "", "", "", ""]
+
+
+def test_a_slide_name_that_many_patients_have_says_nothing_about_a_known_patient(cases, tmp_path):
+    result = classifiers.train(read_cases(cases).assign(slide="A1"), tmp_path, FROZEN, folds=1)
+    assert not result.scores["seen"].any()
+    new = pd.DataFrame({"slide": "A1", "patient": ["new", ""]})
+    assert read_card(tmp_path).trained_on.seen(new).tolist() == [False, True]
+
+
+def test_a_slide_is_known_by_its_file_whatever_training_called_it(cases, slide, tmp_path):
+    rows = read_cases(cases)
+    rows["source"] = rows["slide"].replace("s2", "biopsy") + ".svs"
+    model = classifiers.train(rows, tmp_path / "model", FROZEN, folds=3).folder
+    assert classifiers.predict(model, slide, tmp_path / "out").seen == 80
+
+
+def test_a_sheet_that_misses_a_slide_keeps_the_table_square(frozen, slide, tmp_path):
+    slides = [slide, write_slide(tmp_path / "another.svs")]
+    sheet = pd.DataFrame({"slide": ["biopsy"], "site": ["lip"]})
+    scores = read(classifiers.predict(frozen.folder, slides, tmp_path / "out", sheet=sheet).scores)
+    assert scores.groupby("slide")["site"].count().to_dict() == {"another": 0, "biopsy": 80}
+    assert set(scores["mpp"]) == {1}
 
 
 def test_images_are_taken_singly_or_by_the_folder(frozen, cases, tmp_path):
@@ -131,7 +154,7 @@ def test_slides_use_a_faster_precision_only_if_it_passed(frozen, slide, cases, t
         assert classifiers.predict(model, cases, tmp_path / "out").precision == "float32"
 
 
-def test_slides_get_the_colour_conversion_of_the_training_tiles(cases, slide, scored, tmp_path):
+def test_slides_get_the_colour_conversion_of_the_training_tiles(cases, slide, tmp_path):
     model = classifiers.train(read_cases(cases).assign(colour="reinhard"), tmp_path / "m", FROZEN)
     tiles = wsi.tile(slide, tmp_path / "tiles", size=SIZE, mpp=1.0, stain="reinhard", workers=1)
     from_files, streamed = (

@@ -202,6 +202,11 @@ def test_bad_input_gets_one_message_and_destroys_nothing(cases, tmp_path, tiletr
     assert not (tmp_path / "new").exists()
 
 
+def test_epochs_are_never_silently_ignored(cases, tmp_path):
+    with pytest.raises(InputError, match="frozen encoder has no"):
+        classifiers.train(cases, tmp_path, FROZEN, optimizer="sgdm", epochs=10)
+
+
 def test_two_runs_cannot_share_a_folder(cases, frozen):
     with FileLock(frozen.folder / ".lock"), pytest.raises(InputError, match="Another run"):
         classifiers.train(cases, frozen.folder, FROZEN)
