@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 from pydantic import Base64Bytes, Field, StrictBool
 
+from classifiers.photos import quality
 from classifiers.photos.intake import Photo, read_photo
 from classifiers.photos.oralcam.guide import BUILT_IN_GUIDE, GUIDE_FILE, read_guide
 from classifiers.photos.oralcam.levels import LEVELS
@@ -17,7 +18,6 @@ from classifiers.photos.oralcam.network import squared
 from classifiers.photos.oralcam.pictures import heat_layer
 from classifiers.photos.oralcam.priors import DRAWING_SIDE, Priors
 from classifiers.photos.oralcam.store import Store
-from classifiers.photos.quality import measure_quality
 from tiletrial_core.errors import InputError
 from tiletrial_core.files import MEGABYTE
 from tiletrial_core.folders import PathLike
@@ -82,7 +82,7 @@ class SelfExamination:
 
     def check(self, jpeg: bytes) -> list[str]:
         """The reasons to take a photograph again, if any."""
-        return measure_quality(_photo(jpeg, self._examiner.card.preprocessing.size).pixels).problems
+        return quality.measure_quality(_photo(jpeg, quality.SIZE).pixels).problems
 
     def examine(self, submission: Submission) -> dict[str, Any]:
         """Each condition's level, places and advice, the likeliest first."""
@@ -102,7 +102,8 @@ class SelfExamination:
             pixels = [_photo(shot.jpeg, MAX_SIDE).pixels for shot in submission.shots]
             stored = self._store.keep(pixels, priors, self.guide.consent)
         conditions.sort(key=lambda condition: -LEVELS.index(condition["level"]))
-        return {"conditions": conditions, "stored": stored}
+        unread = any(priors) and not any(found.used_priors for found in findings)
+        return {"conditions": conditions, "stored": stored, "priors_unread": unread}
 
     def _condition(self, number: int, findings: list[Findings]) -> dict[str, Any]:
         card = self._examiner.card

@@ -136,11 +136,11 @@ def plan(examples: Examples, how: Splitting, seed: int) -> tuple[list[Split], st
     # A patient or a copy that is in training must not also be held out.
     parts = pd.Series(examples.parts).groupby(dataset.groups).transform("min").to_numpy()
     train, validation, test = (np.flatnonzero(parts == each) for each in (TRAIN, VALIDATION, TEST))
-    if how.folds == 1 and NO_PART not in examples.parts and len(train):
+    if how.folds == 1 and seed >= 0 and NO_PART not in examples.parts and len(train):
         words = "The export's own folders make the split."
         if not (len(validation) and len(test)):
             test, shares = np.r_[validation, test], [1 - how.validation, how.validation]
-            train, validation = divide(dataset, train, shares, np.random.default_rng(abs(seed)))
+            train, validation = divide(dataset, train, shares, np.random.default_rng(seed))
             words = "The export's held-out folder is the test set; validation comes from training."
         if moved := np.sum(parts != examples.parts):
             words += (
@@ -154,7 +154,10 @@ def plan(examples: Examples, how: Splitting, seed: int) -> tuple[list[Split], st
 
 def _decoded(name: str, paths: list[str], size: int) -> tuple[np.ndarray, np.ndarray]:
     with tempfile.TemporaryFile() as file:
-        pictures = np.memmap(file, np.uint8, "w+", shape=(len(paths), size, size, 3))
+        # Written out first, since a full disk would kill the process in a mapped file.
+        file.writelines([bytes(3 * size**2)] * len(paths))
+        file.flush()
+        pictures = np.memmap(file, np.uint8, "r+", shape=(len(paths), size, size, 3))
     sizes = np.empty((len(paths), 2), int)
 
     def decode(row: int) -> None:

@@ -31,7 +31,7 @@ def with_boxes(
 def heat_layer(evidence: np.ndarray, width: int, height: int) -> np.ndarray:
     """A Grad-CAM map as RGBA to lay over a photograph: clear, then blue, then bright green."""
     smooth = cv2.GaussianBlur(evidence.astype(np.float32), (0, 0), 1)
-    heat = cv2.resize(smooth / max(smooth.max(), 1e-12), (width, height))[..., None]
+    heat = cv2.resize(smooth, (width, height))[..., None] / max(smooth.max(), 1e-12)
     colour = np.add(
         BOX_COLOURS["blue"], heat * np.subtract(BOX_COLOURS["green"], BOX_COLOURS["blue"])
     )

@@ -12,12 +12,13 @@ from classifiers.photos.oralcam.model import Card, Findings, load_examiner
 from classifiers.photos.oralcam.network import squared
 from classifiers.photos.oralcam.priors import Priors
 from classifiers.photos.oralcam.tables import score_table, write_boxes, write_explanations
+from classifiers.photos.quality import QUALITY_FILE, quality_row
 from classifiers.prediction import KIND, SCORES_FILE, VERSION, Prediction
 from tiletrial_core.files import read_bytes
 from tiletrial_core.folders import PathLike
 from tiletrial_core.progress import note
 from tiletrial_core.scores import write_scores
-from tiletrial_core.sheets import Table
+from tiletrial_core.sheets import Table, write_csv
 
 BOXES_FILE = "boxes.json"
 
@@ -39,11 +40,13 @@ def predict_findings(
     _note_unusable(card, priors)
     hashes, sizes = np.empty(len(paths), "S16"), np.empty((len(paths), 2), int)
     found: dict[int, Findings] = {}
+    measured: dict[int, dict[str, object]] = {}
 
     def examine(row: int) -> None:
         content = read_bytes(paths[row], MAX_BYTES)
         photo = read_photo(content, card.preprocessing.size, paths[row])
         hashes[row], sizes[row] = file_hash(content), (photo.width, photo.height)
+        measured[row] = quality_row(photo)
         found[row] = examiner.examine(squared(photo, card.preprocessing.size), priors[row])
 
     examiner.warm_up()
@@ -58,7 +61,10 @@ def predict_findings(
         write_scores(
             score_table(card, cases, findings, truth, seen, pictures), folder / SCORES_FILE
         )
-    return _WithBoxes(folder, len(paths), int(seen.sum()), "float32")
+        qualities = cases[["case"]].join(pd.DataFrame.from_dict(measured, orient="index"))
+        write_csv(qualities, folder / QUALITY_FILE)
+    poor = int((qualities["problems"] != "").sum())
+    return _WithBoxes(folder, len(paths), int(seen.sum()), "float32", poor=poor)
 
 
 def _note_unusable(card: Card, priors: list[Priors]) -> None:

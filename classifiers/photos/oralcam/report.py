@@ -25,7 +25,7 @@ from tiletrial_core.report import (
     Paragraph,
     Picture,
 )
-from tiletrial_core.uncertainty import Interval, Statistic, mean_of
+from tiletrial_core.uncertainty import Interval, Statistic
 
 _PICTURES, _PICTURE_SIDE = 8, 320
 _PROBLEMS_SHOWN = 60
@@ -173,33 +173,20 @@ def _prior_blocks(run: Run) -> Iterator[Block]:
         yield Paragraph("None: no test photograph was read with answers or drawings.")
         return
     alone, told = run.paired
-    rows: list[dict[str, object]] = [
-        {
-            "Figure": f"AUC, {name}",
-            "Photograph alone": float(before.value),
-            "With priors": float(after.value),
-            "Gain (95% interval)": with_interval(run.gains[name].interval()),
-        }
-        for name, before, after in zip(run.card.conditions, alone.aucs, told.aucs, strict=True)
-        if name in run.gains
+    aucs = {f"AUC, {name}": pair for name, pair in run.paired_aucs.items()}
+    if aucs:
+        aucs["Mean AUC"] = run.mean_aucs
+    figures = [
+        (name, float(a.value), float(b.value), (b - a).interval()) for name, (a, b) in aucs.items()
     ]
-    if rows:
-        means = {
-            key: np.mean([row[key] for row in rows]) for key in ("Photograph alone", "With priors")
-        }  # type: ignore[arg-type]
-        gain = with_interval(mean_of(list(run.gains.values())).interval())
-        rows.append({"Figure": "Mean AUC", **means, "Gain (95% interval)": gain})
     if run.card.boxed:
         before, after = alone.mean_precisions[0], told.mean_precisions[0]
-        rows.append(
-            {
-                "Figure": "mAP50",
-                "Photograph alone": before,
-                "With priors": after,
-                "Gain (95% interval)": with_interval(Interval(after - before)),
-            }
-        )
-    yield DataTable(f"The {len(told.rows):,} test photographs with priors, read both ways", rows)
+        figures.append(("mAP50", before, after, Interval(after - before)))
+    header = ("Figure", "Photograph alone", "With priors", "Gain (95% interval)")
+    yield DataTable(
+        f"The {len(told.rows):,} test photographs with priors, read both ways",
+        [dict(zip(header, (*row, with_interval(gain)), strict=True)) for *row, gain in figures],
+    )
 
 
 def _curves(run: Run) -> Iterator[Block]:

@@ -40,12 +40,17 @@ class Run:
         return (self.alone.where(used), self.told.where(used)) if any(used) else None
 
     @cached_property
-    def gains(self) -> dict[str, Statistic]:
-        """The rise in AUC from priors, for each condition that has an AUC."""
+    def paired_aucs(self) -> dict[str, tuple[Statistic, Statistic]]:
+        """The AUCs of `paired`, for each condition that has them."""
         if not self.paired:
             return {}
         pairs = zip(self.card.conditions, *(each.aucs for each in self.paired), strict=True)
-        return {name: told - alone for name, alone, told in pairs if not math.isnan(told.value)}
+        return {name: (alone, told) for name, alone, told in pairs if not math.isnan(told.value)}
+
+    @property
+    def mean_aucs(self) -> tuple[Statistic, Statistic]:
+        alone, told = zip(*self.paired_aucs.values(), strict=True)
+        return mean_of(alone), mean_of(told)
 
     def metrics(self) -> dict[str, Interval]:
         figures = {}
@@ -54,8 +59,10 @@ class Run:
                 figures[f"auc_{name}{suffix}"] = auc.interval().bounded()
             for name, value in zip(("map50", "map50_95"), readings.mean_precisions, strict=True):
                 figures[name + suffix] = Interval(value)
-        gains = list(self.gains.values())
-        return figures | {"auc_gain": mean_of(gains).interval() if gains else Interval(0.0)}
+        if not self.paired_aucs:
+            return figures | {"auc_gain": Interval(0.0)}
+        alone, told = self.mean_aucs
+        return figures | {"auc_gain": (told - alone).interval()}
 
     def finding(self) -> str:
         figures, card = self.metrics(), self.card
@@ -66,6 +73,6 @@ class Run:
         sentences = [f"AUC on {len(self.told.rows):,} {kind}: {aucs}."]
         if card.boxed:
             sentences.append(f"Boxes: mAP50 {printed(figures['map50'].estimate)}.")
-        if self.gains:
+        if self.paired_aucs:
             sentences.append(f"Priors change the mean AUC by {with_interval(figures['auc_gain'])}.")
         return " ".join(sentences)

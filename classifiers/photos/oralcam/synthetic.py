@@ -77,8 +77,8 @@ def _marked_case(
     for name in filter(present.get, present):
         opacity = 0 if random.random() < hidden else random.uniform(0.6, 0.9)
         if name in _SPREAD:
-            cover, colour = _FILMS[name](shape, random)
-            picture += 0.7 * opacity * cover[..., None] * (colour - picture)
+            cover, film = _FILMS[name](shape, random)
+            picture += 0.7 * opacity * cover[..., None] * (film - picture)
             continue
         colour, lengths, grain = _BOXED[name]
         for _ in range(random.integers(1, 3)):
@@ -117,7 +117,10 @@ def _patch(
     angles = np.linspace(0, 2 * np.pi, 48, endpoint=False)
     radii = 1 + sum(0.08 * np.sin(waves * angles + random.uniform(0, 7)) for waves in (2, 3, 5))
     axes = random.permutation([1, random.uniform(0.6, 1)]) * random.uniform(*lengths) / 2
-    outline = random.uniform(0.18, 0.82, 2) + axes * (radii * [np.cos(angles), np.sin(angles)]).T
+    outline = (
+        random.uniform(0.18, 0.82, 2)
+        + axes * (radii * np.array([np.cos(angles), np.sin(angles)])).T
+    )
     outline = outline.clip(0, 1)
     mask = np.zeros(shape, np.float32)
     cv2.fillPoly(mask, [(outline * shape[::-1]).astype(np.int32)], (1,))

@@ -223,7 +223,7 @@ async function examine(consent) {
     })),
     consent,
   };
-  const { conditions, stored } = await post("examine", JSON.stringify(submission));
+  const { conditions, stored, priors_unread } = await post("examine", JSON.stringify(submission));
   const hurts = shots.some((shot) => shot.strokes.length);
   const poor = shots.some((shot) => shot.problems.length);
   show(
@@ -234,6 +234,7 @@ async function examine(consent) {
     poor && paragraph("A photograph was of poor quality, so these results are less sure.", "notice"),
     paragraph("Tap a result to see more.", "small"),
     conditions.map((condition) => conditionCard(condition, shots)),
+    priors_unread && paragraph("These results come from your photographs alone.", "small"),
     ...dentistAdvice(),
     paragraph(`Your photographs and answers were ${stored ? "kept, as you agreed" : "not kept"}.`, "small"),
     actions(button("Finish and clear", start)),

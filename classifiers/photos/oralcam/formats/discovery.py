@@ -59,17 +59,6 @@ def _named(files: Iterable[Path], *patterns: str) -> list[Path]:
     return [file for file in files if any(fnmatch(file.name.lower(), each) for each in patterns)]
 
 
-def _above(source: Path) -> list[Path]:
-    """The files near a folder of labels, where its class names may be."""
-    folders = list(source.parents)[:2]
-    return [
-        file
-        for folder in folders
-        if os.access(folder, os.R_OK)
-        for file in sorted(folder.iterdir())
-    ]
-
-
 def _coco(files: Sequence[Path]) -> list[Record]:
     return [record for file in _named(files, "*.json") for record in read_coco(file) or ()]
 
@@ -111,7 +100,8 @@ def _label_folders(images: Path) -> list[Path]:
 
 
 def _classes(source: Path, files: Sequence[Path]) -> yolo.Classes:
-    for nearby in (files, _above(source)):
+    # A folder of labels, such as train/labels, lies up to two levels below the names.
+    for nearby in (files, *(sorted(folder.glob("[!.]*")) for folder in source.parents[:2])):
         for pattern in yolo.NAME_FILES:
             lists = {file: yolo.read_classes(file) for file in _named(nearby, pattern)}
             found = [(file, classes) for file, classes in lists.items() if classes]

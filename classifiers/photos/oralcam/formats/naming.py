@@ -17,6 +17,8 @@ _PART = re.compile(
 )
 # Label Studio puts a hash or a task number in front of an uploaded file's name.
 _UPLOAD_PREFIX = re.compile(r"^(?:[0-9a-f]{8}-|[0-9a-f]+__)")
+# Some tools add `.txt` or `.xml` to the image's whole name.
+_SECOND_SUFFIX = re.compile(r"\.(?:jpe?g|png)$")
 _ROBOFLOW_COPY = re.compile(r"(.+)\.rf\.[0-9a-z]{16,}\.\w+", re.IGNORECASE)
 
 
@@ -55,27 +57,18 @@ class ImageIndex:
             self._by_stem[path.stem].append(row)
 
     def candidates(self, name: str) -> list[int]:
-        path = _spelt(name)
-        # Some tools add `.txt` or `.xml` to the image's whole name.
-        stems = (
-            path.stem,
-            PurePosixPath(path.stem).stem if path.stem.endswith((".jpg", ".jpeg", ".png")) else "",
-            _UPLOAD_PREFIX.sub("", path.stem),
-        )
-        return next((self._by_stem[stem] for stem in stems if stem in self._by_stem), [])
+        stem = _spelt(name).stem
+        stems = (stem, _SECOND_SUFFIX.sub("", stem), _UPLOAD_PREFIX.sub("", stem))
+        return next((self._by_stem[each] for each in stems if each in self._by_stem), [])
 
     def find(self, record: Record) -> tuple[int, int] | None:
-        """The row of the record's image, and how much of their paths the two share."""
+        """The row of the record's image, and how sure that is: the more their paths share."""
         file = _spelt(record.file)
-        for name in record.names:
+        # A COCO file covers many images, and may be named after their part.
+        around = [*file.parent.parts[-2:], file.stem if file.suffix == ".json" else ""]
+        for rank, name in enumerate(record.names):
             called = _spelt(name)
-            part = _part_among(
-                [
-                    *file.parent.parts[-2:],
-                    *([file.stem] if file.suffix == ".json" else []),
-                    *called.parent.parts[-2:],
-                ]
-            )
+            part = _part_among([*around, *called.parent.parts[-2:]])
             words = {*file.parent.parts, *called.parts}
             likeness = {
                 row: len(words & self._words[row]) + (part == self._parts[row] != NO_PART)
@@ -90,5 +83,5 @@ class ImageIndex:
                     f"{self.images[best[-1]]}. Rename one, or lay out annotations as the images."
                 )
             if best:
-                return best[0], most
+                return best[0], -rank or most
         return None

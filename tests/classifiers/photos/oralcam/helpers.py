@@ -8,7 +8,7 @@ from PIL import Image
 
 from classifiers.photos.oralcam.synthetic import draw_marks
 
-# Trained with TINY_RECIPE on `marked_set`. Every later release must open it.
+# TINY_RECIPE, 40 epochs, on `marked_set(folder, 160, hidden=0.1)`. Later releases must open it.
 MODEL_FORMAT_1 = Path(__file__).with_name("model-format-1")
 
 TINY_RECIPE = """
@@ -24,7 +24,7 @@ frozen_stages = 0
 precision = "float32"
 [oralcam]
 channels = 16
-prior_epochs = 4
+prior_epochs = 6
 prior_learning_rate = 0.004
 """
 

@@ -74,7 +74,7 @@ ROBOFLOW = (
 ULTRALYTICS = (
     ["images/train/1.jpg", "images/val/1.jpg"],
     {
-        "teeth.yaml": "path: C:\\sets\\teeth\ntrain: images/train\nnames:\n  0: caries\n  1: calculus",
+        "teeth.yaml": "path: C:\\set\ntrain: images/train\nnames:\n  0: caries\n  1: calculus",
         "labels/train/1.txt": ROWS,
         "labels/val/1.txt": "\n",
         "labels/train.cache": "",
@@ -253,6 +253,14 @@ def test_labels_of_another_part_never_land_on_a_namesake(tmp_path):
     }
     found = read(tmp_path, ".", ["images/train/2.jpg", "images/train/3.jpg"], files)
     assert [len(boxes) for boxes in found.boxes] == [2, 0]
+
+
+def test_a_voc_file_left_over_from_another_image_loses_to_the_image_s_own(tmp_path):
+    found = read(tmp_path, ".", TWO, {"a.xml": voc("a.jpg"), "old.xml": voc("a.jpg", ())})
+    assert len(found.boxes[0]) == 2
+    assert [(Path(each.file).name, each.action) for each in found.problems] == [
+        ("old.xml", SKIPPED)
+    ]
 
 
 def test_spellings_of_one_class_are_one_condition_and_yaml_names_stay_text(tmp_path):
