@@ -40,7 +40,7 @@ def keras_slide(model_folder: str, slide_path: str, scores_path: str) -> float:
 
     ends = []
     clock = keras.callbacks.Callback()
-    clock.on_predict_batch_end = lambda *_: ends.append(time.perf_counter())
+    clock.on_predict_batch_end = lambda batch, logs: ends.append(time.perf_counter())
     features = encoder.predict(Tiles(), verbose=0, callbacks=[clock])
     exact = model.head.probabilities(features.reshape(len(ours), views, -1).mean(axis=1))
     print(np.mean(np.abs(exact - ours.filter(like="score_").to_numpy()) <= 0.03))
@@ -81,7 +81,7 @@ def keras_training(cases_path: str, network: str) -> float:
     model.compile(keras.optimizers.SGD(0.01, 0.9), "sparse_categorical_crossentropy")
     ends = []
     clock = keras.callbacks.LambdaCallback(
-        on_train_batch_end=lambda *_: ends.append(time.perf_counter())
+        on_train_batch_end=lambda batch, logs: ends.append(time.perf_counter())
     )
     model.fit(images.take(TIMED_STEPS + 1), verbose=0, callbacks=[clock], shuffle=False)
     return TIMED_STEPS * BATCH / (ends[-1] - ends[0])

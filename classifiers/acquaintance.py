@@ -42,7 +42,7 @@ class Acquaintance(Settings):
         )
 
     def __or__(self, other: "Acquaintance") -> "Acquaintance":
-        return Acquaintance(**{name: sorted({*own, *getattr(other, name)}) for name, own in self})
+        return Acquaintance(**{name: _distinct(own + getattr(other, name)) for name, own in self})
 
     def seen(self, cases: pd.DataFrame, hashes: np.ndarray | None = None) -> np.ndarray:
         """For each case, whether its patient, its slide or its very file is among these."""

@@ -56,7 +56,7 @@ def _candidates(thumbnails: np.ndarray) -> Iterator[tuple[int, int]]:
         for row, neighbours in zip(rows, nearest, strict=True):
             for other in neighbours[(neighbours != row) & (neighbours < len(keys))]:
                 if _likeness(_unit(thumbnails[row]), _unit(thumbnails[other])) > _LIKE_IN_OUTLINE:
-                    yield row, other
+                    yield int(row), other
 
 
 def _key(picture: np.ndarray) -> np.ndarray:

@@ -54,7 +54,7 @@ def rank(dataset: Dataset, outcomes: dict[str, dict[int, list[Outcome]]]) -> Ran
         over_cases[variant] = {
             name: mean_of([x[name] for x in tests.values()]) for name in HEADLINE
         }
-        repeats = seeds if by_seed else {n: [x] for n, x in enumerate(*seeds.values(), start=1)}
+        repeats = seeds if by_seed else {n: [x] for n, x in enumerate(seeds[min(seeds)], start=1)}
         for number, folds in repeats.items():
             test = tests[number] if by_seed else _test_metrics(dataset, folds)
             figures = {name: float(statistic.value) for name, statistic in test.items()}

@@ -32,71 +32,71 @@ class Network(Settings):
     """The encoder, and which of its outputs the classifier sees."""
 
     model: str = "resnet50"
-    size: int = Field(224, ge=32, le=2048)
+    size: int = Field(default=224, ge=32, le=2048)
     stages: Literal["last", "early"] | tuple[Annotated[int, Field(ge=1)], ...] = "last"
-    pooling: tuple[Pooling, ...] = Field(("mean",), min_length=1)
+    pooling: tuple[Pooling, ...] = Field(default=("mean",), min_length=1)
     views: Literal[1, 2, 4, 8] = 1
 
 
 class Augmentation(Settings):
     """Random changes to training images. Uncovered corners are filled by reflection."""
 
-    rotation: float = Field(0, ge=0, le=180)
+    rotation: float = Field(default=0, ge=0, le=180)
     flips: bool = False
-    shift: float = Field(0, ge=0, le=1)
-    stain: float = Field(0, ge=0, le=0.5)
+    shift: float = Field(default=0, ge=0, le=1)
+    stain: float = Field(default=0, ge=0, le=0.5)
     # For photographs, which have a top and a bottom, and are lit in many ways.
     mirror: bool = False
-    zoom: float = Field(0, ge=0, le=1)
-    hue: float = Field(0, ge=0, le=180)
-    saturation: float = Field(0, ge=0, le=1)
-    exposure: float = Field(0, ge=0, le=1)
-    contrast: float = Field(0, ge=0, le=1)
-    gamma: float = Field(0, ge=0, le=1)
+    zoom: float = Field(default=0, ge=0, le=1)
+    hue: float = Field(default=0, ge=0, le=180)
+    saturation: float = Field(default=0, ge=0, le=1)
+    exposure: float = Field(default=0, ge=0, le=1)
+    contrast: float = Field(default=0, ge=0, le=1)
+    gamma: float = Field(default=0, ge=0, le=1)
     quarter_turns: bool = False
-    least_area: float = Field(1, ge=0.05, le=1)
-    blur: float = Field(0, ge=0, le=10)
-    noise: float = Field(0, ge=0, le=0.5)
+    least_area: float = Field(default=1, ge=0.05, le=1)
+    blur: float = Field(default=0, ge=0, le=10)
+    noise: float = Field(default=0, ge=0, le=0.5)
 
 
 class Training(Settings):
     """Gradient descent on the cross-entropy."""
 
     optimizer: Optimizer = "sgdm"
-    learning_rate: float = Field(0.01, gt=0)
-    momentum: float = Field(0.9, ge=0, lt=1)
-    rho: float = Field(0.025, gt=0)
+    learning_rate: float = Field(default=0.01, gt=0)
+    momentum: float = Field(default=0.9, ge=0, lt=1)
+    rho: float = Field(default=0.025, gt=0)
     schedule: Schedule = "constant"
-    decay_rate: float = Field(0.01 / 300, ge=0)
+    decay_rate: float = Field(default=0.01 / 300, ge=0)
     # As shares of the epochs, so that a shortened run still goes through all of them.
     steps: tuple[Annotated[float, Field(gt=0, lt=1)], ...] = (0.5, 0.75)
-    step_factor: float = Field(0.1, gt=0, le=1)
+    step_factor: float = Field(default=0.1, gt=0, le=1)
     nesterov: bool = False
-    weight_decay: float = Field(0, ge=0, le=1)
-    dropout: float = Field(0, ge=0, lt=1)
+    weight_decay: float = Field(default=0, ge=0, le=1)
+    dropout: float = Field(default=0, ge=0, lt=1)
     sampling: Literal["once", "oversample", "resample", "balanced-batches"] = "once"
-    clip_norm: float | None = Field(None, gt=0)
-    batch_size: int = Field(32, ge=2, le=4096)
-    epochs: int = Field(10, ge=1, le=100_000)
-    frozen_stages: int = Field(0, ge=0)
+    clip_norm: float | None = Field(default=None, gt=0)
+    batch_size: int = Field(default=32, ge=2, le=4096)
+    epochs: int = Field(default=10, ge=1, le=100_000)
+    frozen_stages: int = Field(default=0, ge=0)
     precision: Literal["auto", "float32", "mixed_bfloat16", "mixed_float16"] = "auto"
 
 
 class Kernel(Settings):
     """Kernel ridge regression on frozen features."""
 
-    gamma: float = Field(1.0, gt=0)
-    ridges: tuple[Annotated[float, Field(gt=0)], ...] = Field((0.01, 0.1, 1), min_length=1)
-    landmarks: int = Field(2048, ge=2, le=16384)
+    gamma: float = Field(default=1.0, gt=0)
+    ridges: tuple[Annotated[float, Field(gt=0)], ...] = Field(default=(0.01, 0.1, 1), min_length=1)
+    landmarks: int = Field(default=2048, ge=2, le=16384)
 
 
 class Splitting(Settings):
     """`test` and `validation` are shares of all cases. Folds take equal shares by default."""
 
     by: Annotated[Literal["patient", "tile"], _ANY_CASE] = "patient"
-    folds: int = Field(1, ge=1, le=100)
-    test: float | None = Field(None, gt=0, lt=1)
-    validation: float = Field(0.1, gt=0, lt=1)
+    folds: int = Field(default=1, ge=1, le=100)
+    test: float | None = Field(default=None, gt=0, lt=1)
+    validation: float = Field(default=0.1, gt=0, lt=1)
 
     @property
     def test_share(self) -> float:
@@ -112,7 +112,7 @@ class Splitting(Settings):
 class Decisions(Settings):
     """The operating point. Without `subgroups`, they are `site` and the metadata."""
 
-    sensitivity: float = Field(0.9, gt=0, le=1)
+    sensitivity: float = Field(default=0.9, gt=0, le=1)
     positive: tuple[str, ...] = ()
     subgroups: tuple[str, ...] = ()
 
@@ -123,7 +123,7 @@ class Grid(Settings):
     models: tuple[str, ...] = ()
     optimizers: tuple[Optimizer, ...] = ()
     schedules: tuple[Schedule, ...] = ()
-    seeds: int = Field(6, ge=1, le=1000)
+    seeds: int = Field(default=6, ge=1, le=1000)
     # Further variants by name, each a change to the grid's first.
     ablations: dict[str, dict[str, dict[str, Any]]] = Field(default_factory=dict)
 
@@ -143,7 +143,7 @@ class Recipe(Settings):
     balance_classes: bool = True
     task: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     metadata: tuple[str, ...] = ()
-    selected_features: int = Field(19, ge=1, le=44)
+    selected_features: int = Field(default=19, ge=1, le=44)
     photo: Framing | None = None
     resampling: Resampling = Resampling()
     decisions: Decisions = Decisions()

@@ -100,9 +100,9 @@ def _deal(
     roughly_by_size = portions[free].max(axis=1) * random.uniform(0.5, 1.5, len(free))
     for group in free[np.argsort(-roughly_by_size)]:
         # The part in which the misfit below grows least.
-        place(group, np.argmin((2 * held + portions[group]) @ portions[group] / shares))
+        place(group, int(np.argmin((2 * held + portions[group]) @ portions[group] / shares)))
     misfit = ((held - shares[:, None]) ** 2 / shares[:, None]).sum()
-    return (np.count_nonzero(held == 0), misfit), part_of
+    return (int(np.sum(held == 0)), misfit), part_of
 
 
 def _check_enough_groups(dataset: Dataset, how: Splitting) -> None:

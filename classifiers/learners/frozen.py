@@ -99,7 +99,7 @@ class FrozenLearner(Learner):
                 block = np.empty((len(wanted), width), np.float32)
                 for vector, row in zip(block, wanted, strict=True):
                     file.seek(row * vector.nbytes)
-                    file.readinto(vector)
+                    file.readinto(vector.data)
                 yield block
 
     def seconds(self, split: Split) -> tuple[float, float]:
@@ -132,7 +132,7 @@ class FrozenLearner(Learner):
             file.truncate(done * first.nbytes)
             with progress("Encoding images", count - done) as advance:
                 for vector in engine.features(self.images(np.arange(done, count))):
-                    file.write(vector)
+                    file.write(vector.data)
                     advance(1)
         return path, len(first)
 

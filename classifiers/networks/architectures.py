@@ -52,7 +52,9 @@ class Encoder:
         """Add the encoder to a graph. Returns its features and the sequences they pool."""
         layout = self.layout
         std = np.array(layout.std, np.float32)
-        pixels = graph.pixels(layout.size, 1 / (255 * std), -np.float32(layout.mean) / std)
+        pixels = graph.pixels(
+            layout.size, 1 / (255 * std), -np.array(layout.mean, np.float32) / std
+        )
         taps = []
         for output in FAMILIES[layout.family].stages(graph, pixels, layout):
             if graph.stage in layout.stages:

@@ -59,7 +59,7 @@ def weights_digest(encoder: Encoder) -> str:
     """A hash of everything that decides an encoder's output."""
     digest = hashlib.sha256(encoder.layout.model_dump_json().encode())
     for name in sorted(encoder.weights):
-        digest.update(np.ascontiguousarray(encoder.weights[name]))
+        digest.update(np.ascontiguousarray(encoder.weights[name]).data)
     return digest.hexdigest()
 
 

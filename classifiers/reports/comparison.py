@@ -32,7 +32,7 @@ def comparison_report(
         "validation_auc": "Validation AUC",
         "validation_loss": "Validation loss",
     }
-    blocks = [
+    blocks: list[Block] = [
         Finding(ranking.finding()),
         Caution(_what_repeats_measure(dataset, ranking)),
         *map(Caution, cautions),
