@@ -35,7 +35,7 @@ class Decoded(NamedTuple):
 def decode(content: bytes, name: str, short_side: int) -> Decoded:
     """Decode no more of a file than gives `short_side` pixels, where its format allows that."""
     try:
-        image = Image.open(io.BytesIO(content), formats=_FORMATS)
+        image: Image.Image = Image.open(io.BytesIO(content), formats=_FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         size, kind = image.size, str(image.format)

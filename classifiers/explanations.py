@@ -79,7 +79,7 @@ def class_activation(
         total += cv2.resize(_upright(parts, layout), total.shape)
     if layout.framing:
         # A transformer's single patches are noisy, and a lesion is larger than one.
-        total = cv2.GaussianBlur(total, (0, 0), layout.size / 24)
+        cv2.GaussianBlur(total, (0, 0), layout.size / 24, dst=total)
     return total.clip(min=0)
 
 

@@ -39,8 +39,8 @@ class Scorer:
                 yield model.head.probabilities(features), picture
             return
         kept, fed = tee(samples)
-        features = engine.features(sample.pixels for sample in fed)
-        inputs = (np.concatenate([own, x.metadata]) for own, x in zip(features, kept, strict=True))
+        encoded = engine.features(sample.pixels for sample in fed)
+        inputs = (np.concatenate([own, x.metadata]) for own, x in zip(encoded, kept, strict=True))
         for block in batched(inputs, _IMAGES_AT_THE_HEAD):
             yield from ((row, None) for row in model.head.probabilities(np.array(block)))
 

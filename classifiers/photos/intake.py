@@ -43,7 +43,9 @@ def read_photo(source: PathLike | bytes, short_side: int, name: str = "The photo
 
 def photo_of(decoded: Decoded, short_side: int) -> Photo:
     image, width, height, kind, profile = decoded
-    pixels = np.asarray(image)
+    # What the decoder could not reduce is averaged down before anything copies it.
+    factor = min(image.size) // (2 * short_side + 1)
+    pixels = np.asarray(image.reduce(factor) if factor > 1 else image)
     if (scale := short_side / min(width, height)) < 1:
         pixels = resized(pixels, round(width * scale), round(height * scale))
     if profile and (transform := _to_srgb(profile)):

@@ -73,9 +73,17 @@ def _findings(consultation: Consultation) -> Iterator[str]:
 
 
 def _cautions(consultation: Consultation) -> Iterator[str]:
+    members = consultation.members
     for number, reading in enumerate(consultation.readings, start=1):
         if problems := reading.quality["problems"]:
             yield f"Photograph {number}: {problems}. Take it again; its score may mislead."
+        own = dict(zip(members.first.classes, reading.probabilities, strict=True))
+        for name, limit in consultation.thresholds.items():
+            if (
+                consultation.probabilities[name] < limit
+                and own[name] >= members.thresholds[name].image
+            ):
+                yield f"Photograph {number} alone reaches the threshold for {name}."
         if reading.seen:
             yield f"Photograph {number} was used to train this model, so its score proves nothing."
 

@@ -94,7 +94,7 @@ def _candidates(photos: Sequence[Landmarks]) -> set[tuple[int, int]]:
     nearest, _ = index.knnSearch(keys, _NEIGHBOURS, params={"checks": 32})
     ends = np.cumsum([len(photo.places) for photo in photos])
     pairs = set()
-    for photo, voted in enumerate(np.split(owners[nearest], ends[:-1])):
+    for photo, voted in enumerate(np.split(owners[nearest.astype(int)], ends[:-1])):
         others, votes = np.unique(voted[voted != photo], return_counts=True)
         for other in others[np.argsort(-votes)[:_CANDIDATES]].tolist():
             pairs.add((min(photo, other), max(photo, other)))

@@ -20,8 +20,8 @@ class Framing(Settings):
     """
 
     frame: Literal["centre", "random", "whole", "lesion"] = "centre"
-    crop: float = Field(1.0, ge=0.1, le=1)
-    detail: int | None = Field(None, ge=16, le=2048)
+    crop: float = Field(default=1.0, ge=0.1, le=1)
+    detail: int | None = Field(default=None, ge=16, le=2048)
 
     @property
     def share(self) -> float:
@@ -36,6 +36,6 @@ class Resampling(Settings):
     name gets as many as it goes into the largest class.
     """
 
-    turn: float = Field(15, ge=0, le=45)
-    offset: float = Field(0.125, ge=0, le=0.5)
+    turn: float = Field(default=15, ge=0, le=45)
+    offset: float = Field(default=0.125, ge=0, le=0.5)
     centres: dict[str, Annotated[int, Field(ge=1, le=1000)]] = Field(default_factory=dict)

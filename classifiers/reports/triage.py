@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import combinations, product
+from typing import Any
 
 from classifiers.reports.training import with_interval
 from classifiers.triage import SUBGROUP, Calls, Level, Triage
@@ -48,7 +49,8 @@ def paired_tests(models: Mapping[str, Triage]) -> list[dict[str, object]]:
 
     Both need independent cases, so they compare patients, or else sets of repeat shots.
     """
-    watched, tests = next(iter(models.values())).watched, []
+    watched = next(iter(models.values())).watched
+    tests: list[dict[str, Any]] = []
     for name, (one, other) in product(watched, combinations(models, 2)):
         first, second = (models[model].calls(name, "patient") for model in (one, other))
         gain = (first.auc() - second.auc()).interval()

@@ -1,5 +1,7 @@
 """The recipes for photographs, from `train` to `predict`, `ensemble` and a reader study."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -11,6 +13,8 @@ from classifiers.images import oriented
 from classifiers.photos.consultation import PhotoModel
 from classifiers.photos.intake import resized
 from classifiers.photos.lesions import learner
+from classifiers.photos.patient_report import report_files
+from classifiers.triage import Threshold
 from reader_study.study import create_study
 from tests.classifiers.photos.photographs import RED, SECRET, SMALL, mouth, phone_file
 from tests.classifiers.samples import probabilities, read, write_slide
@@ -88,6 +92,18 @@ def test_predict_scores_explains_and_checks_a_phones_files(photo_model, new_phot
     assert np.array([x.probabilities for x in readings]) == pytest.approx(
         probabilities(scores), abs=1e-5
     )
+
+
+def test_the_patients_report_says_when_the_mean_hides_one_photograph(photo_model):
+    random = np.random.default_rng(7)
+    files = [("", phone_file(mouth(random, spot=spot))) for spot in (None, None, RED, None)]
+    consultation = PhotoModel(photo_model.folder).consult(files)
+    limits = {"malignant": Threshold(image=0.5, patient=0.5)}
+    page = report_files(
+        replace(consultation, members=replace(consultation.members, thresholds=limits))
+    )["report.html"].decode()
+    assert "below the referral threshold of 50%" in page
+    assert page.count("alone reaches") == page.count("Photograph 3 alone reaches") == 1
 
 
 def test_scores_assist_a_study_and_no_metadata_gets_that_far(photo_model, tmp_path):
