@@ -28,7 +28,8 @@ STOPWATCH = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
 subprocess.run(sys.argv[1:], check=True)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, usage.ru_utime, usage.ru_maxrss)
 """
 PEERS = {
     "opencv": "OpenSlide + cv2.imwrite",
@@ -40,6 +41,7 @@ PEERS = {
 @dataclass
 class Run:
     seconds: float
+    user_seconds: float
     tiles: int
     kilobytes_a_tile: float
     peak_megabytes: float
@@ -54,9 +56,11 @@ def timed(command: Sequence[object], output: Path) -> Run:
     subprocess.run([sys.executable, "-c", f"b'1' * {WARMED_BYTES}"], check=True)
     watched = [sys.executable, "-c", STOPWATCH, *map(str, command)]
     printed = subprocess.run(watched, check=True, capture_output=True, text=True).stdout
-    seconds, peak_kilobytes = map(float, printed.split()[-2:])
+    seconds, user_seconds, peak_kilobytes = map(float, printed.split()[-3:])
     sizes = [file.stat().st_size for file in output.rglob("*.png")]
-    return Run(seconds, len(sizes), statistics.mean(sizes) / 1e3, peak_kilobytes / 1e3)
+    return Run(
+        seconds, user_seconds, len(sizes), statistics.mean(sizes) / 1e3, peak_kilobytes / 1e3
+    )
 
 
 def compare(
@@ -82,7 +86,7 @@ def compare(
         print(
             f"| {title} | {PEERS.get(name, name)} | {last.tiles:,} | {median:.2f} "
             f"({min(seconds):.2f} to {max(seconds):.2f}) | {median / own_seconds:.1f}× "
-            f"| {last.kilobytes_a_tile:.0f} | {last.peak_megabytes:.0f} |",
+            f"| {last.user_seconds:.1f} | {last.kilobytes_a_tile:.0f} | {last.peak_megabytes:.0f} |",
             flush=True,
         )
 
@@ -196,8 +200,8 @@ PARTS = (
 
 def main(names: Sequence[str]) -> None:
     parts = {part.__name__: part for part in PARTS}
-    print("| Input | Tool | Tiles | Seconds | Against tiletrial | kB a tile | Peak MB |")
-    print("|---|---|--:|--:|--:|--:|--:|")
+    print("| Input | Tool | Tiles | Seconds | Ratio | User CPU s | kB a tile | Peak MB |")
+    print("|---|---|--:|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch:
         for name in names or parts:
             parts[name](Path(scratch))

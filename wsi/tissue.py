@@ -47,17 +47,7 @@ def is_brightfield(pixels: Pixels) -> bool:
 
 def detect(overview: Overview, mpp: float | None, find_ink: bool = True) -> Masks:
     """Find stained tissue, with the fat that it encloses, and marker ink."""
-    red, green, blue = cv2.split(_on_neutral_glass(overview.pixels))
-    brightest = cv2.max(cv2.max(red, green), blue)
-    chroma = cv2.subtract(brightest, cv2.min(cv2.min(red, green), blue))
-    ink = _ink(red, green, blue, brightest, chroma)
-    if not find_ink or cv2.mean(ink)[0] > _MOST_INK:
-        ink[:] = 0
-
-    # Both haematoxylin and eosin absorb green most. Other stains count at a third of their chroma.
-    stain = cv2.max(cv2.subtract(cv2.addWeighted(red, 0.5, blue, 0.5, 0), green), chroma // 3)
-    # A tint on something nearly black is sensor noise.
-    stain[(ink > 0) | (chroma < 14) & (brightest < 140)] = 0
+    stain, ink = _stain_and_ink(overview.pixels, find_ink)
     # Compression smears colour past the edge of tissue.
     stain[stain < _morph(stain, cv2.MORPH_DILATE, 3) // 4] = 0
     faint = _morph(stain >= _FAINT_STAIN, cv2.MORPH_CLOSE, 3)
@@ -68,6 +58,21 @@ def detect(overview: Overview, mpp: float | None, find_ink: bool = True) -> Mask
     _fill_holes(tissue, _FAT_CELL_SQUARE_MICRONS / microns**2)
     tissue[ink > 0] = 0
     return Masks(tissue, ink)
+
+
+def _stain_and_ink(pixels: Pixels, find_ink: bool) -> tuple[np.ndarray, np.ndarray]:
+    red, green, blue = cv2.split(_on_neutral_glass(pixels))
+    brightest = cv2.max(cv2.max(red, green), blue)
+    chroma = cv2.subtract(brightest, cv2.min(cv2.min(red, green), blue))
+    ink = _ink(red, green, blue, brightest, chroma)
+    if not find_ink or cv2.mean(ink)[0] > _MOST_INK:
+        ink[:] = 0
+
+    # Both haematoxylin and eosin absorb green most. Other stains count at a third of their chroma.
+    stain = cv2.max(cv2.subtract(cv2.addWeighted(red, 0.5, blue, 0.5, 0), green), chroma // 3)
+    # A tint on something nearly black is sensor noise.
+    stain[(ink > 0) | (chroma < 14) & (brightest < 140)] = 0
+    return stain, ink
 
 
 def _sample(pixels: Pixels) -> Pixels:
@@ -98,18 +103,20 @@ def _ink(
     """Broad strokes in a marker's colours, with their blurred edges."""
     red_absorbed = cv2.subtract(green, red)
     blueness = cv2.subtract(blue, green)
-    green_ink = (red_absorbed > 10) & (blueness < 4)
-    blue_ink = (red_absorbed > 28) | (red_absorbed > 0) & ((blueness > 70) | (brightest < 110))
-    blue_ink |= (blueness > 70) & (red < blue // 3)
-    black_ink = (brightest < 64) & (chroma < 24)
-    red_ink = (cv2.subtract(red, blue) > 150) & (blueness < 25)
+    coloured = (red_absorbed > 10) & (blueness < 4)  # green
+    coloured |= (red_absorbed > 28) | (red_absorbed > 0) & (brightest < 110)  # blue and teal
+    coloured |= (blueness > 70) & ((red_absorbed > 0) | (red < blue // 3))  # deep blue
+    coloured |= (brightest < 64) & (chroma < 24)  # black
+    coloured |= (cv2.subtract(red, blue) > 150) & (blueness < 25)  # red
     # Single nuclei, red cells and pigment take these colours too, but never broadly.
-    strokes = _morph(green_ink | blue_ink | black_ink | red_ink, cv2.MORPH_OPEN, 3)
+    strokes = _morph(coloured, cv2.MORPH_OPEN, 3)
     if not strokes.any():
         return strokes
     thinly_inked = (red_absorbed > 3) | (brightest < 130) & (cv2.subtract(red, green) < 12)
-    near = _morph(strokes, cv2.MORPH_DILATE, 61)
-    strokes = _parts_that_touch(strokes | near & thinly_inked, strokes)
+    del red_absorbed, blueness, coloured  # the next step is a worker's peak of memory
+    strokes = _parts_that_touch(
+        _morph(strokes, cv2.MORPH_DILATE, 61) & thinly_inked | strokes, strokes
+    )
     return _morph(_morph(strokes, cv2.MORPH_CLOSE, 7), cv2.MORPH_DILATE, 3)
 
 
@@ -121,7 +128,7 @@ def _parts_that_touch(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
     count, labels = cv2.connectedComponents(mask)
     parts: np.ndarray = labels
     touched = np.zeros(count, np.uint8)
-    touched[parts[seeds > 0]] = 1
+    touched[parts[seeds.view(bool)]] = 1
     touched[0] = 0
     return touched[parts]
 

@@ -146,6 +146,15 @@ def test_an_ome_tiff_shows_its_pyramid_and_its_scale(tmp_path):
         assert np.array_equal(slide.read_region(0, 0, 700, 500, (350, 250)), PIXELS[::2, ::2])
 
 
+def test_a_label_stored_as_a_level_is_not_shown(tmp_path):
+    path = write_slide(tmp_path / "slide.tif", PIXELS)
+    label = {"tile": (128, 128), "subfiletype": 1, "compression": "jpeg", "metadata": None}
+    tifffile.imwrite(path, glass(100, 100, (0, 0, 0)), append=True, **label)
+    with wsi.open_slide(path) as slide:
+        assert len(slide.levels) == 1
+        assert slide.overview(50).min() > 50
+
+
 def test_separate_channels_are_not_taken_for_a_grey_slide(tmp_path):
     path = tmp_path / "channels.ome.tif"
     tifffile.imwrite(path, np.zeros((5, 64, 64), np.uint16), metadata={"axes": "CYX"})

@@ -154,9 +154,9 @@ NDPA_CIRCLE = (
 def test_ndpa_measures_nanometres_from_the_centre_of_the_glass(labels, tmp_path):
     assert labels(NDPA_CIRCLE) == ". . . . a ."
     (tmp_path / "a.ndpa").write_text(NDPA_CIRCLE)
-    frame = Frame(dimensions=(600, 100), mpp=0.25, centre_offset_nm=(100_000, -5_000))
+    frame = Frame(dimensions=(600, 100), mpp=(0.25, 0.5), centre_offset_nm=(100_000, -5_000))
     (circle,) = wsi.read_regions(tmp_path / "a.ndpa", frame)
-    assert circle.shape.bounds == pytest.approx((100, -30, 300, 170))
+    assert circle.shape.bounds == pytest.approx((100, 10, 300, 110))
     with pytest.raises(InputError, match="--slide-mpp"):
         wsi.read_regions(tmp_path / "a.ndpa")
 

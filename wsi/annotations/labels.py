@@ -22,7 +22,8 @@ def label_tiles(slide: Slide, request: Request, plan: Plan) -> None:
     """
     assert request.annotations
     options, grid = request.options, plan.grid
-    mpp = request.mpp or slide.mpp
+    # Across and down apart: half a per cent between them is hundreds of pixels at the edge.
+    mpp = request.mpp or (slide.stated_mpp if slide.mpp else None)
     frame = Frame(slide.bounds[:2], slide.dimensions, mpp, slide.centre_offset_nm)
     regions = _by_priority(read_regions(request.annotations, frame))
     shapes = np.array([region.shape for region in regions], object)

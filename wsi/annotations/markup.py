@@ -73,7 +73,7 @@ def _ndpa(root: Element, frame: Frame) -> Iterator[Region]:
     """NDP.view measures in nanometres from the centre of the glass."""
     if not frame.mpp:
         raise ValueError("NDPA coordinates need the slide's scale, which --slide-mpp can give")
-    nanometres = 1000 * frame.mpp
+    nanometres = 1000 * np.array(frame.mpp)
 
     def to_pixels(vertices: object) -> np.ndarray:
         from_centre = points(vertices) - frame.centre_offset_nm

@@ -26,7 +26,7 @@ class Frame:
 
     scanned_corner: tuple[int, int] = (0, 0)
     dimensions: tuple[int, int] = (0, 0)
-    mpp: float | None = None
+    mpp: float | tuple[float, float] | None = None
     centre_offset_nm: tuple[float, float] = (0.0, 0.0)
 
 

@@ -1,5 +1,6 @@
 """Choose a slide's reader by the file's content."""
 
+import math
 from pathlib import Path
 from typing import Literal
 
@@ -8,7 +9,7 @@ from openslide import OpenSlide, OpenSlideError
 from tiletrial_core.errors import InputError
 from tiletrial_core.folders import PathLike
 from wsi.formats import image, scanner, tiff
-from wsi.slide import Slide
+from wsi.slide import Level, Slide
 
 Container = Literal["tiff", "dicom", "image"]
 
@@ -24,7 +25,7 @@ def open_slide(path: PathLike) -> Slide:
 
         file = only_slide(file)
     try:
-        return _open(file)
+        slide = _open(file)
     except InputError:
         raise
     except Exception as error:  # parsers raise whatever a damaged header leads them into
@@ -33,6 +34,9 @@ def open_slide(path: PathLike) -> Slide:
             f"{file} cannot be opened as a slide: {cause}. Check the path, or copy or export the "
             "file again."
         ) from error
+    # Some converters store the label or the macro photograph as if it were a level.
+    slide.levels = [level for level in slide.levels if _same_shape(level, slide.levels[0])]
+    return slide
 
 
 def container(path: Path) -> Container | None:
@@ -46,6 +50,13 @@ def container(path: Path) -> Container | None:
     if head.startswith((b"\x89PNG", b"\xff\xd8\xff", b"BM", b"\0\0\0\x0cjP")):
         return "image"
     return "image" if head[8:12] == b"WEBP" else None
+
+
+def _same_shape(level: Level, base: Level) -> bool:
+    rounding = 2 / min(level.width, level.height)
+    return math.isclose(
+        level.width / level.height, base.width / base.height, rel_tol=0.05 + rounding
+    )
 
 
 def _open(path: Path) -> Slide:

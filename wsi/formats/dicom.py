@@ -70,7 +70,7 @@ def _level(slide: Slide, path: Path) -> Level:
     grid = math.ceil(size[0] / header.Columns) * math.ceil(size[1] / header.Rows)
     in_order = header.get("DimensionOrganizationType") == "TILED_FULL"
     if not in_order or count != int(header.NumberOfFrames) or count < grid:
-        raise ValueError("OpenSlide refuses it, and its DICOM frames are not one complete grid")
+        raise ValueError("it is cut short, or its DICOM frames are not one complete grid")
     file = SharedFile(path)
     slide.resources.callback(file.close)
 

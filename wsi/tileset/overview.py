@@ -50,8 +50,9 @@ def write(path: Path, saved: SavedPlan, thumbnail_side: int) -> bytes:
     labels, counts = np.unique(plan.label[plan.kept], return_counts=True)
     outlines = dict(zip(sorted(filter(None, plan.classes)), cycle(_CLASS_COLOURS), strict=False))
     palette = np.array([outlines.get(name, _UNLABELLED) for name in plan.classes], np.uint8)
+    nameless = "unlabelled" if outlines else "kept"
     legend = [
-        (f"{plan.classes[label] or 'kept'} {count:,}", palette[label].tolist(), 2)
+        (f"{plan.classes[label] or nameless} {count:,}", palette[label].tolist(), 2)
         for label, count in zip(labels[:_LEGEND_ENTRIES], counts, strict=False)
     ]
     fills = np.zeros((len(Verdict), 3), np.uint8)
