@@ -1,11 +1,13 @@
 """Start the app."""
 
 import socket
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import streamlit as st
 import uvicorn
@@ -48,7 +50,12 @@ _STREAMLIT_SETTINGS: dict[str, Any] = {
 
 def announce(host: Host) -> None:
     print(f"Serving at {host.public_url}. Stop with Ctrl+C.")
-    print(f"Your own link, as coordinator, until then: {host.operator_link}", flush=True)
+    print(f"Your own link, as coordinator, until then: {host.operator_link}")
+    print("Readers' links are on a study's People page, or come from `tiletrial study invite`.")
+    address = urlsplit(host.public_url)
+    if address.scheme == "http" and address.hostname not in ("127.0.0.1", "localhost", "::1"):
+        print("Without HTTPS, links and images cross the network unencrypted: see docs/hosting.md.")
+    sys.stdout.flush()
 
 
 def serve(

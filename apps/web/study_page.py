@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from html import escape
 
 import streamlit as st
 
 import reader_study
 from apps.web.analysis_page import show_report
+from apps.web.routes import ASSETS
 from reader_study.study import Host, Status, Study, Visitor
 from tiletrial_core.errors import TiletrialError
 
@@ -27,7 +29,8 @@ def study_page(site: Host, visitor: Visitor) -> None:
         by_folder = {study.folder.name: study for study in visitor.studies}
         study = by_folder[st.sidebar.selectbox("Study", list(by_folder))]
     status = study.status()
-    st.title(plain(study.setup.protocol.title), anchor=False)
+    st.html(ASSETS / "study-page.css")
+    st.html(f"<h1 class='study'>{escape(study.setup.protocol.title)}</h1>")
     st.caption(plain(f"{'Closed' if status.closed else 'Open'}. {status.summary}."))
     if study.setup.protocol.simulated:
         st.warning("This study is simulated. It says nothing about real patients or pathologists.")
@@ -65,7 +68,7 @@ def show_links(links: dict[str, str]) -> None:
     st.success("Copy each link now and send it to that person alone. It is not shown again.")
     for name, link in links.items():
         st.text(name)
-        st.code(link, language=None)
+        st.code(link, language=None, wrap_lines=True)
 
 
 def _progress(site: Host, visitor: Visitor, study: Study, status: Status) -> None:
@@ -83,7 +86,10 @@ def _progress(site: Host, visitor: Visitor, study: Study, status: Status) -> Non
 
 
 def _table(rows: list[dict[str, str]]) -> None:
-    st.table([{column: plain(cell) for column, cell in row.items()} for row in rows])
+    """Not st.table, which would turn an address in a reader's comment into a link."""
+    head = "".join(f"<th>{column}</th>" for column in rows[0])
+    lines = ("".join(f"<td>{escape(cell)}</td>" for cell in row.values()) for row in rows)
+    st.html(f"<table class='study'><tr>{'</tr><tr>'.join([head, *lines])}</tr></table>")
 
 
 def _people(site: Host, visitor: Visitor, study: Study, status: Status) -> None:

@@ -19,7 +19,7 @@ from reader_study.study.setup import (
     FORMAT_VERSION,
     IMAGES,
     KIND,
-    Setup,
+    PROTOCOL_FILE,
     document_hashes,
     store_documents,
 )
@@ -65,10 +65,12 @@ def create_study(
         copy_pictures(setup.cases, explanations, folder / IMAGES)
         if plan.surroundings:
             cut_surroundings(setup.cases, folder / IMAGES)
+        documents = setup.documents()
+        (folder / PROTOCOL_FILE).write_bytes(documents["protocol"].encode())
         with replacing(folder / (database.URL_FILE if server else database.SQLITE_FILE)) as file:
             file.touch(mode=0o600)
             file.write_text(database_url or "")
-            _freeze(setup, server or database.sqlite_engine(file), by, clock)
+            _freeze(documents, server or database.sqlite_engine(file), by, clock)
     return open_study(output, clock)
 
 
@@ -85,12 +87,12 @@ def _new_study_folder(path: Path) -> Iterator[Path]:
         yield folder
     except BaseException:
         shutil.rmtree(folder / IMAGES, ignore_errors=True)
-        (folder / MARKER).unlink()
+        for name in (PROTOCOL_FILE, MARKER):
+            (folder / name).unlink(missing_ok=True)
         raise
 
 
-def _freeze(setup: Setup, engine: sa.Engine, by: str, clock: Clock) -> None:
-    documents = setup.documents()
+def _freeze(documents: dict[str, str], engine: sa.Engine, by: str, clock: Clock) -> None:
     with database.transaction(engine) as connection:
         store_documents(connection, documents)
     with Trail(engine, lambda entry: None, clock).writing() as record:

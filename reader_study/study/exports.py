@@ -8,7 +8,7 @@ import pandas as pd
 
 from reader_study.study.status import when
 from reader_study.study.trail import entries
-from reader_study.study.upkeep import checked_destination
+from reader_study.study.upkeep import check_destination
 from tiletrial_core.cases import write_cases
 from tiletrial_core.errors import InputError
 from tiletrial_core.sheets import write_csv
@@ -27,10 +27,10 @@ def export(study: "Study", output: Path, what: str, early_look: bool, by: str) -
         raise InputError(f"--what must be one of: results, identified, {', '.join(plain)}.")
     if output.suffix.lower() != ".csv":
         raise InputError(f"{output}: exports are CSV files. End the name in .csv.")
-    checked_destination(study, output)
+    check_destination(output)
 
     notes: list[str] = []
-    write = write_csv
+    write: Callable[[pd.DataFrame, Path], None] = write_csv
     if what in plain:
         if what == "audit":
             study.unblind(early_look, by)

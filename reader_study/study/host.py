@@ -2,7 +2,6 @@
 
 import re
 import secrets
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -80,8 +79,7 @@ class Host:
         return f"tiletrial_{sha256(str(self.home))[:8]}"
 
     def add(self, study: Study) -> None:
-        with suppress(OSError):  # A closed study may sit on read-only storage.
-            remember_url(study.folder, self.public_url)
+        remember_url(study.folder, self.public_url)
         self._studies.setdefault(study.setup.study_id, study)
 
     def folder_for(self, title: str) -> Path:

@@ -41,6 +41,9 @@ def gather(protocol: Protocol, base: Path, source: str) -> tuple[Setup, dict[str
         f"{len(chosen) - len(counted):,} served as practice and {len(cases) - len(chosen):,} were "
         f"not drawn, leaving {len(counted):,}."
     ]
+    travelling = subgroups(counted, protocol.subgroups, source)
+    if protocol.labelling and "colour" in chosen:
+        travelling.append("colour")  # `train` keeps it, so that `predict` treats slides alike.
     setup = Setup(
         study_id=secrets.token_hex(4),
         protocol=protocol,
@@ -48,7 +51,7 @@ def gather(protocol: Protocol, base: Path, source: str) -> tuple[Setup, dict[str
         positive=assistance and assistance.positive,
         primary_endpoint=assistance and _endpoint(protocol, classes, source),
         reader_codes=reader_codes([reader.name for reader in protocol.everyone], salt),
-        cases=_cases(chosen, subgroups(counted, protocol.subgroups, source), salt),
+        cases=_cases(chosen, travelling, salt),
         notes=[*notes, assistance.note] if assistance and assistance.note else notes,
     )
     if assistance is None:
@@ -99,7 +102,7 @@ def _check_size(cases: pd.DataFrame, protocol: Protocol, source: str) -> None:
         raise InputError(f"{source}: 'repeats' may be at most half the cases, {len(cases) // 2}.")
 
 
-def _cases(chosen: pd.DataFrame, subgroup_columns: list[str], salt: str) -> list[Case]:
+def _cases(chosen: pd.DataFrame, travelling: list[str], salt: str) -> list[Case]:
     prefixes = {"case": "C", "slide": "S", "patient": "P"}
     code = {
         column: codes(prefix, chosen[column], salt)
@@ -116,7 +119,7 @@ def _cases(chosen: pd.DataFrame, subgroup_columns: list[str], salt: str) -> list
             half=row["_half"],
             mpp=float(f"{row['mpp']:.4g}") if row.get("mpp", 0) > 0 else None,
             coded={column: code[column][row[column]] for column in code if column != "case"}
-            | {column: row[column] for column in subgroup_columns},
+            | {column: row[column] for column in travelling},
             private={column: "" if row[column] is None else str(row[column]) for column in private},
         )
         for row in chosen.to_dict("records")

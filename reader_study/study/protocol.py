@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, StringConstraints, field_validator, model_validator
+from pydantic import ConfigDict, Field, StringConstraints, model_validator
 
 from tiletrial_core.names import fold
 from tiletrial_core.settings import Settings
@@ -84,11 +84,13 @@ class Protocol(Settings):
     primary_endpoint: str | None = None
     margin: Annotated[float, Field(gt=0, lt=1)] | None = None
 
-    @field_validator("design", mode="before")
+    @model_validator(mode="before")
     @classmethod
-    def _usual_spellings(cls, value: Any) -> Any:
-        design = fold(str(value)).replace("_", "-")
-        return {"paper": "unaided-first", "labeling": "labelling"}.get(design, design)
+    def _with_design_defaults(cls, values: Any) -> Any:
+        design = fold(str(values.get("design", "crossover"))).replace("_", "-")
+        design = {"paper": "unaided-first", "labeling": "labelling"}.get(design, design)
+        washout = {"washout_days": 0} if design in ("sequential", "labelling") else {}
+        return {**washout, **values, "design": design}
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -100,9 +102,7 @@ class Protocol(Settings):
             raise ValueError("assistance is missing: name the table of the model's scores")
         elif self.adjudicator:
             raise ValueError('an adjudicator belongs to design = "labelling": remove one of them')
-        elif self.design == "sequential" and self.model_dump(exclude_unset=True).get(
-            "washout_days"
-        ):
+        elif self.design == "sequential" and self.washout_days:
             raise ValueError("a sequential design has no washout: remove washout_days")
         return self
 
@@ -112,7 +112,7 @@ class Protocol(Settings):
         if self.classes is None:
             raise ValueError('labelling needs the classes, as in classes = ["normal", "scc"]')
         for key in _ONLY_FOR_TRIALS:
-            if key in self.model_fields_set:
+            if getattr(self, key):
                 raise ValueError(f"{key} has no meaning in a labelling study: remove it")
 
     @property
@@ -126,7 +126,7 @@ class Protocol(Settings):
 
     @property
     def washout_seconds(self) -> float:
-        return self.washout_days * 86_400 if self.design in ("crossover", "unaided-first") else 0
+        return self.washout_days * 86_400
 
 
 def endpoints(classes: list[str]) -> list[str]:

@@ -3,7 +3,8 @@
 import math
 import re
 import statistics
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -41,17 +42,13 @@ class Room:
 
     def due(self) -> tuple[str, Step] | None:
         """The ticket and step to answer now. The step holds the truth: it is for simulations."""
-        self._resume()
-        with self._study.trail.reading():
-            due = self._due()
+        with self._resumed() as due:
             return (self._ticket(due[0]), self._plan[due[0]]) if due else None
 
     def view(self) -> dict[str, Any]:
         """All that the reader's page shows."""
-        self._resume()
         schedule = self._study.schedule
-        with self._study.trail.reading():
-            due = self._due()
+        with self._resumed() as due:
             previous = self._correctable(due)
             remaining = schedule.remaining(self.reader)
             pace = [answer.seconds for answer in self._work.in_order[-40:]]
@@ -164,15 +161,19 @@ class Room:
             return []
         return self._study.schedule.due(self.reader, time or self._work.moved_at)
 
-    def _resume(self) -> None:
-        """Note that a wait has ended, if it has."""
+    @contextmanager
+    def _resumed(self) -> Iterator[list[int]]:
+        """Hold the state still and yield what is due, first noting if a wait has ended."""
         trail = self._study.trail
         with trail.reading():
-            if self._due() or not self._due(trail.clock()):
+            if (due := self._due()) or not self._due(trail.clock()):
+                yield due
                 return
         with trail.writing() as record:
             if not self._due():
                 record(self.reader, "resumed")
+        with trail.reading():
+            yield self._due()
 
     def _why_idle(self) -> tuple[str, float | None]:
         schedule = self._study.schedule

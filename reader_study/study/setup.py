@@ -14,6 +14,8 @@ from reader_study.study.trail import sha256
 KIND = "study"
 FORMAT_VERSION = 1
 IMAGES = "images"
+# The frozen protocol again, with every default spelt out, for people to read.
+PROTOCOL_FILE = "protocol.json"
 
 
 @dataclass(eq=False, slots=True)
@@ -58,7 +60,7 @@ class Setup:
     def documents(self) -> dict[str, str]:
         plain = ("study_id", "classes", "positive", "primary_endpoint", "reader_codes", "notes")
         return {
-            "protocol": self.protocol.model_dump_json(exclude_unset=True),
+            "protocol": self.protocol.model_dump_json(indent=2),
             "cases": json.dumps([_fields(case, Case.__slots__) for case in self.cases]),
             "study": json.dumps(_fields(self, plain)),
         }

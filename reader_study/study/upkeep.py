@@ -7,11 +7,11 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from reader_study.study import database
-from reader_study.study.setup import IMAGES, store_documents, stored_documents
+from reader_study.study.setup import IMAGES, KIND, PROTOCOL_FILE, store_documents, stored_documents
 from reader_study.study.study import Study, open_study
 from reader_study.study.trail import TamperedError, entries, sha256
 from tiletrial_core.errors import InputError
-from tiletrial_core.folders import MARKER, PathLike, replacing
+from tiletrial_core.folders import MARKER, PathLike, folder_kind, replacing
 from tiletrial_core.progress import progress
 
 
@@ -30,44 +30,46 @@ def verify_study(folder: PathLike, fingerprint: str | None = None) -> Study:
         noted = sa.select(trail.number).where(trail.hash == (fingerprint or "").strip().lower())
         if fingerprint and not connection.scalar(noted):
             raise TamperedError(f"no entry of the audit trail has the fingerprint {fingerprint}")
-    pictures = _pictures(study)
-    with progress("Checking images", len(pictures)) as advance:
-        for name, expected in pictures:
-            path = study.folder / IMAGES / name
+    files = _frozen_files(study)
+    with progress("Checking images", len(files)) as advance:
+        for name, expected in files.items():
+            path = study.folder / name
             if not path.is_file() or sha256(path.read_bytes()) != expected:
-                raise TamperedError(f"{IMAGES}/{name} was changed or deleted")
+                raise TamperedError(f"{name} was changed or deleted")
             advance(1)
     return study
 
 
 def backup(study: Study, output: Path, by: str) -> str:
-    checked_destination(study, output)
+    check_destination(output)
     with study.trail.writing() as record:
         record(by, "backed up")
     with replacing(output) as temporary:
         temporary.touch(mode=0o600)
         if output.suffix.lower() in (".sqlite", ".sqlite3", ".db"):
             return _snapshot(study, temporary)
-        pictures = _pictures(study)
+        files = _frozen_files(study)
         with (
             tempfile.TemporaryDirectory(dir=output.parent) as scratch,
             zipfile.ZipFile(temporary, "w", strict_timestamps=False) as archive,
-            progress("Backing up", len(pictures)) as advance,
+            progress("Backing up", len(files)) as advance,
         ):
             copy = Path(scratch, database.SQLITE_FILE)
             fingerprint = _snapshot(study, copy)
             archive.write(copy, copy.name, zipfile.ZIP_DEFLATED)
             archive.write(study.folder / MARKER, MARKER)
-            for name, _ in pictures:
-                archive.write(study.folder / IMAGES / name, f"{IMAGES}/{name}")
+            for name in files:
+                archive.write(study.folder / name, name)
                 advance(1)
         return fingerprint
 
 
-def checked_destination(study: Study, output: Path) -> None:
+def check_destination(output: Path) -> None:
+    """Refuse to write over a part of this study, or of any other."""
     place = output.resolve()
-    ours = place.parent == study.folder and place.name.startswith((database.SQLITE_FILE, MARKER))
-    if ours or place == study.folder / database.URL_FILE or study.folder / IMAGES in place.parents:
+    vital = place.name.startswith((database.SQLITE_FILE, database.URL_FILE, PROTOCOL_FILE, MARKER))
+    in_images = place.parent.name == IMAGES and folder_kind(place.parent.parent) == KIND
+    if in_images or (vital and folder_kind(place.parent) == KIND):
         raise InputError(f"{output} is part of the study itself. Choose another file.")
     if output.is_dir():
         raise InputError(f"{output} is a folder. Name a file to write.")
@@ -88,5 +90,8 @@ def _snapshot(study: Study, path: Path) -> str:
     return fingerprint
 
 
-def _pictures(study: Study) -> list[list[str]]:
-    return [picture for case in study.setup.cases for picture in case.pictures.values()]
+def _frozen_files(study: Study) -> dict[str, str]:
+    """The SHA-256 that each file had at creation, by its path in the folder."""
+    pictures = (picture for case in study.setup.cases for picture in case.pictures.values())
+    files = {f"{IMAGES}/{name}": digest for name, digest in pictures}
+    return {PROTOCOL_FILE: study.ledger.setup_hashes["protocol"], **files}

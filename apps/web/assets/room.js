@@ -7,6 +7,7 @@ import { Viewer } from "./viewer.js";
 import * as wording from "./wording.js";
 
 const IDLE_PAUSE_MS = 5 * 60_000;
+const MAX_SECONDS = 86_400; // The server's limit, which a laptop asleep could pass.
 const WAITING_POLL_MS = 20_000;
 const BUTTON_KEYS = {
   "?": "help", p: "pause", f: "flag", b: "back", k: "keep", s: "surroundings", h: "explanation",
@@ -50,6 +51,7 @@ class Room {
 
     find("submit").onclick = () => this.submit();
     find("back").onclick = find("idle-back").onclick = () => this.goBack();
+    find("answers").oninput = find("answers").onpointerdown = () => this.busy || this.say("");
     find("keep").onclick = () => this.keep();
     for (const name of ["help", "pause", "flag"]) {
       find(name).onclick = () => this.open(name);
@@ -123,7 +125,7 @@ class Room {
     const { find } = this;
     Object.assign(find("bar"), { max: view.total || 1, value: view.done });
     find("count").textContent = wording.progress(view);
-    find("back").hidden = find("idle-back").hidden = !view.previous;
+    for (const id of ["back", "idle-back"]) find(id).toggleAttribute("hidden", !view.previous);
     if (item) this.showItem(item, tile);
     else this.showIdle(view.state, ...wording.idle(view));
     Object.assign(this.root.dataset, { done: view.done, ticket: item?.ticket ?? "" });
@@ -189,9 +191,13 @@ class Room {
     const { answer } = this.answers;
     if (answer === null) return this.answers.focus();
     this.work(async () => {
-      this.say("Saving…");
-      const body = { ticket: this.item.ticket, answer, seconds: this.stopwatch.seconds };
-      const view = await this.server.call(this.correcting ? "/correction" : "/answer", body);
+      this.say("");
+      // Most saves are over before this could be read, and it would only flicker.
+      const slow = setTimeout(() => this.find("status").textContent || this.say("Saving…"), 200);
+      const seconds = Math.min(this.stopwatch.seconds, MAX_SECONDS);
+      const body = { ticket: this.item.ticket, answer, seconds };
+      const path = this.correcting ? "/correction" : "/answer";
+      const view = await this.server.call(path, body).finally(() => clearTimeout(slow));
       this.say("✓ Saved");
       if (!view.feedback) return this.show(view);
       this.afterFeedback = view;
@@ -263,7 +269,9 @@ class Room {
   }
 
   say(text, trouble = false) {
-    Object.assign(this.find("status"), { textContent: text, className: trouble ? "trouble" : "" });
+    const status = this.find("status");
+    if (status.textContent !== text) status.textContent = text;
+    status.classList.toggle("trouble", trouble);
   }
 
   press(event) {

@@ -14,6 +14,7 @@ const DESCRIPTIONS = {
 export class Viewer {
   #wanted = { surroundings: false, explanation: false };
   #layers = {};
+  #room = {};
   #pointers = new Map();
 
   constructor(find, loadPicture) {
@@ -39,7 +40,10 @@ export class Viewer {
     stage.onmousedown = (event) => event.preventDefault(); // The keyboard stays on the scale.
     stage.onpointermove = (event) => this.#drag(event);
     stage.onpointerup = stage.onpointercancel = (event) => this.#pointers.delete(event.pointerId);
-    new ResizeObserver(() => this.#draw()).observe(stage);
+    new ResizeObserver(([{ contentRect }]) => {
+      this.#room = contentRect; // Kept, since measuring at each tile would force a layout.
+      this.#draw();
+    }).observe(stage);
   }
 
   show(item, tile) {
@@ -107,7 +111,7 @@ export class Viewer {
   }
 
   #draw() {
-    const { clientWidth, clientHeight } = this.stage;
+    const { width: clientWidth, height: clientHeight } = this.#room;
     if (!this.tile || !clientWidth) return;
     const { naturalWidth, naturalHeight } = this.tile;
     const fitting = Math.min(

@@ -10,7 +10,7 @@ import httpx
 from playwright.sync_api import expect
 
 LAPTOP = {"width": 1366, "height": 768}
-PATIENCE_MS = 60_000
+PATIENCE_MS = 30_000
 
 
 class Server:
@@ -132,3 +132,7 @@ class RatingPage:
 
     def wait_to_leave(self, ticket):
         expect(self.root).not_to_have_attribute("data-ticket", ticket, timeout=PATIENCE_MS)
+
+
+def link_for(study, name, role=None):
+    return study.access.links([name], role)[name]

@@ -30,7 +30,7 @@ def label(room, seat):
 @pytest.fixture
 def study(new_study, tmp_path):
     cases, _ = write_tables(tmp_path, len(SCRIPT))
-    cases.drop(columns="label").to_csv(tmp_path / "cases.csv", index=False)
+    cases.drop(columns="label").assign(colour="macenko").to_csv(tmp_path / "cases.csv", index=False)
     return new_study(design="labelling")
 
 
@@ -62,7 +62,8 @@ def test_the_export_is_a_case_table_with_agreement_figures(study, tmp_path):
 
     assert "Cohen's kappa" in " ".join(study.export(tmp_path / "out/coded.csv"))
     assert SECRET not in (tmp_path / "out/coded.csv").read_text()
-    assert read_cases(tmp_path / "out/coded.csv")["slide"].nunique() == 4
+    coded = read_cases(tmp_path / "out/coded.csv")
+    assert (coded["slide"].nunique(), set(coded["colour"])) == (4, {"macenko"})
     study.export(tmp_path / "named.csv", "identified")
     named = read_cases(tmp_path / "named.csv").set_index("case")
     assert named["label"].to_dict() == {

@@ -107,11 +107,22 @@ def test_a_noted_fingerprint_exposes_a_neatly_shortened_trail(new_study):
         verify_study(study.folder, noted)
 
 
-def test_verify_finds_a_swapped_image(tmp_path):
-    images = make_study(tmp_path).folder / "images"
-    shutil.copy(images / "C01.png", images / "C02.png")
-    with pytest.raises(TamperedError, match=r"C02\.png"):
-        verify_study(tmp_path / "study")
+@pytest.mark.parametrize("name", ["images/C02.png", "protocol.json"])
+def test_verify_finds_a_swapped_file(tmp_path, name):
+    folder = make_study(tmp_path).folder
+    assert json.loads((folder / "protocol.json").read_bytes())["washout_days"] == 14
+    shutil.copy(folder / "images/C01.png", folder / name)
+    with pytest.raises(TamperedError, match=name):
+        verify_study(folder)
+
+
+def test_a_half_read_study_of_format_1_opens_and_goes_on_where_it_stopped(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("study-format-1.zip"), tmp_path)
+    study = verify_study(tmp_path)
+    assert len(read(study.room("ann"))) == 9
+    study.close()
+    ratings = study.results().ratings.query("kind == 'human'")
+    assert ratings.value_counts(["case", "arm", "repeat"]).tolist() == [1] * 14
 
 
 def test_a_backup_taken_while_readers_work_is_a_whole_study(new_study, tmp_path):
@@ -163,7 +174,7 @@ def test_each_study_needs_its_own_postgresql_database(postgres, tmp_path):
     assert (study.folder / "database-url.txt").stat().st_mode & 0o077 == 0
     with pytest.raises(InputError, match="already has tables"):
         make_study(tmp_path / "second", options=options)
+    url = options["database_url"].replace("@", ":hunter2@").replace("/postgres?", "/no?")
     with pytest.raises(InputError, match="does not exist") as refusal:
-        url = options["database_url"].replace("@", ":hunter2@").replace("/postgres?", "/no?")
         make_study(tmp_path / "second", options={"database_url": url})
     assert "hunter2" not in str(refusal.value)

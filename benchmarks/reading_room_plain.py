@@ -1,0 +1,37 @@
+"""The peer of `benchmarks.reading_room`: a plain Streamlit page of sliders and a button.
+
+It is given every advantage: no login, the save in a callback so that the script runs once, and
+sliders that the benchmark never moves. Run by that benchmark, with a study's folder.
+"""
+
+import sqlite3
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import streamlit as st
+
+CLASSES = ("normal", "scc", "other")
+
+
+@st.cache_resource
+def tiles(folder: str) -> list[Path]:
+    with closing(sqlite3.connect(f"{folder}/plain.sqlite")) as database:
+        database.execute("PRAGMA journal_mode = WAL")
+        database.execute("CREATE TABLE ratings (position, normal, scc, other)")
+    return sorted(Path(folder, "images").glob("*.png"))
+
+
+def save(folder: str) -> None:
+    row = [st.session_state[key] for key in ("position", *CLASSES)]
+    with closing(sqlite3.connect(f"{folder}/plain.sqlite")) as database, database:
+        database.execute("INSERT INTO ratings VALUES (?, ?, ?, ?)", row)
+    st.session_state.position += 1
+
+
+if __name__ == "__main__" and st.runtime.exists():
+    study = sys.argv[1]
+    st.image(tiles(study)[st.session_state.setdefault("position", 0)], output_format="PNG")
+    for name in CLASSES:
+        st.slider(name, 0, 100, key=name)
+    st.button("Save and go on", on_click=save, args=[study])

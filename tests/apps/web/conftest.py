@@ -1,0 +1,22 @@
+from types import SimpleNamespace
+
+import pytest
+
+from reader_study.study import create_study
+from tests.apps.web.driver import Server
+from tests.reader_study.study.conftest import clock, new_study, postgres  # noqa: F401
+from tests.reader_study.study.helpers import make_study, protocol
+
+
+@pytest.fixture(scope="module")
+def site(request, tmp_path_factory):
+    """One server for a module's tests, with the studies that it lists in `STUDIES`."""
+    folder = tmp_path_factory.mktemp("site")
+    (first, settings), *others = request.module.STUDIES.items()
+    studies = {first: make_study(folder, size=256, **settings)}
+    for name, settings in others:
+        output = folder / "study/tiletrial-studies" / name
+        studies[name] = create_study(protocol(folder, **settings), output)
+    with Server(folder / "study") as server:
+        yield SimpleNamespace(folder=folder, server=server, **studies)
+        assert server.errors == ""

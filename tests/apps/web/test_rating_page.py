@@ -1,0 +1,321 @@
+import time
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+import wsi
+from tests.apps.web.driver import PATIENCE_MS, RatingPage, Server, link_for, sign_in
+from tests.reader_study.study.helpers import SECRET, make_study, read
+
+expect.set_options(timeout=PATIENCE_MS)
+
+MARKUP = "<img src=x onerror=alert(1)> **bold**"
+STUDIES = {
+    # Readers in even seats start unaided, and the others aided.
+    "crossover": {"readers": list("abcdefgh"), "title": MARKUP, "instructions": MARKUP},
+    "sequential": {"design": "sequential", "practice": 1, "sample": 3, "simulated": True},
+    "labelling": {"design": "labelling", "sample": 2},
+}
+TABLET = {"viewport": {"width": 820, "height": 1180}, "has_touch": True, "is_mobile": True}
+OVERFLOW = """(room) => [room, ...room.querySelectorAll("#answers, button")].filter((each) => {
+  const box = each.getBoundingClientRect();
+  const cut = Math.max(each.scrollHeight - each.clientHeight, each.scrollWidth - each.clientWidth);
+  return cut > 1 || box.bottom > innerHeight || box.right > innerWidth;
+}).map((each) => each.id || each.className)"""
+
+
+@pytest.fixture
+def visit(chromium):
+    """Open a reader's link on a new device; no script may fail while the test runs."""
+    pages, errors = [], []
+
+    def open_page(study, name, **device):
+        pages.append(sign_in(chromium, link_for(study, name), **device))
+        pages[-1].on("pageerror", lambda error: errors.append(error))
+        return pages[-1]
+
+    yield open_page
+    for page in pages:
+        page.context.close()
+    assert errors == []
+
+
+def answers(study, name):
+    return study.ledger.work[study.access.find(name).code].in_order
+
+
+def values(study, name):
+    return [answer.value for answer in answers(study, name)]
+
+
+def typed(room):
+    return [scale.input_value() for scale in room.scales.all()]
+
+
+def press(room, keys):
+    """Type, and wait until the page has moved on."""
+    ticket = room.ticket
+    room.page.keyboard.type(keys)
+    room.wait_to_leave(ticket)
+
+
+def serious_findings(page):
+    found = Axe().run(page, context={"include": [{"fromShadowDom": ["*", ".room"]}]}).response
+    return [v for v in found["violations"] if v["impact"] in ("serious", "critical")]
+
+
+def test_both_arms_by_keyboard_alone_up_to_the_washout(site, visit):
+    study, traffic = site.crossover, []
+    page = visit(study, "a")
+    page.on("request", lambda request: traffic.append(request.url))
+    page.on("websocket", lambda ws: ws.on("framereceived", lambda data: traffic.append(str(data))))
+    page.reload()
+    expect(page.locator("#instructions")).to_have_text(MARKUP)
+    expect(page.locator("#title")).to_have_text(MARKUP)
+    page.keyboard.press("Enter")
+    room = RatingPage(page)
+    expect(room.scales.first).to_be_focused()
+
+    page.keyboard.type("\n\n\n900\n\n")
+    assert (typed(room), values(study, "a")) == (["900", "", ""], [])
+    page.keyboard.type("85\n")
+    page.keyboard.press("ArrowUp")
+    press(room, "\n10\n")
+    assert typed(room) == ["", "", ""]
+    expect(page.locator("#status")).to_have_text("✓ Saved")
+
+    press(room, "b")
+    assert typed(room) == ["85", "5", "10"]
+    press(room, "70\n")
+    page.keyboard.type("fFolded, perhaps")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page.locator("#status")).to_contain_text("Flagged")
+    assert study.status().flags[0].comment == "Folded, perhaps"
+
+    arms = []
+    while room.reading:
+        step = study.room("a").due()[1]
+        arms.append(room.arm)
+        assert room.advice == pytest.approx(step.case.advice if step.arm == "aided" else [], abs=1)
+        press(room, "1\n2\n3\n")
+    assert arms == ["unaided"] * 5 + ["aided"] * 6
+    assert values(study, "a") == [[70, 5, 10]] + [[1, 2, 3]] * 11
+    expect(page.locator(".idle")).to_contain_text("your next one opens on")
+    expect(page.locator("#count")).to_contain_text("12 of 24 · about")
+    assert any("reading_room" in each for each in traffic)
+    assert not any(SECRET in each for each in traffic)
+    requests = [each for each in traffic if each.startswith("http")]
+    assert all(url.startswith(site.server.url) for url in requests)
+
+
+def test_the_page_fits_a_laptop_and_passes_axe(site, visit):
+    page = visit(site.crossover, "b")
+    page.locator("#start").wait_for()
+    assert serious_findings(page) == []
+    room = RatingPage(page)
+    room.rate([1, 2, 3])
+    room.fill([40])
+    assert (room.arm, serious_findings(page)) == ("aided", [])
+    for height, least_tile in ((768, 650), (640, 540)):  # The screen, and a browser's share of it.
+        page.set_viewport_size({"width": 1366, "height": height})
+        page.wait_for_timeout(300)
+        assert room.root.evaluate(OVERFLOW) == []
+        assert page.locator("img.tile").bounding_box()["width"] > least_tile
+
+
+def test_zoom_pan_scale_bar_and_heat_map(site, visit):
+    page = RatingPage(visit(site.crossover, "d")).page
+    tile, heat = page.locator("img.tile"), page.locator("img.explanation")
+
+    def check_scale_bar():
+        length, unit = page.locator("#scale-text").inner_text().split()
+        share = page.locator("#scale-bar").bounding_box()["width"] / tile.bounding_box()["width"]
+        assert (share * 256 * 0.5, unit) == (pytest.approx(float(length), rel=0.01), "µm")
+
+    check_scale_bar()
+    fitted = tile.bounding_box()
+    page.keyboard.type("++")
+    assert tile.bounding_box()["width"] == pytest.approx(2.25 * fitted["width"], abs=1)
+    check_scale_bar()
+    left = tile.bounding_box()["x"]
+    page.keyboard.press("Shift+ArrowLeft")
+    page.mouse.move(300, 300)
+    page.mouse.down()
+    page.mouse.move(340, 300)
+    page.mouse.up()
+    assert tile.bounding_box()["x"] == pytest.approx(left + 100, abs=1)
+    page.keyboard.type("z")
+    assert (tile.bounding_box(), heat.count()) == (fitted, 0)
+    page.keyboard.type("h")
+    expect(heat).to_be_visible()
+    assert heat.bounding_box() == fitted
+    page.keyboard.type("h")
+    expect(heat).to_have_count(0)
+
+
+def test_a_tablet_needs_only_fingers(site, visit):
+    room = RatingPage(visit(site.crossover, "f", **TABLET))
+    page, ticket = room.page, room.ticket
+    width = page.locator("img.tile").bounding_box()["width"]
+    touch = page.context.new_cdp_session(page)
+    for kind, reach in (("touchStart", [-50, 50]), ("touchMove", [-100, 100]), ("touchEnd", [])):
+        points = [{"x": 400 + x, "y": 400, "id": finger} for finger, x in enumerate(reach)]
+        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    assert page.locator("img.tile").bounding_box()["width"] == pytest.approx(2 * width, rel=0.02)
+
+    for track, share in zip(page.locator(".track").all(), (0.1, 0.5, 0.9), strict=True):
+        track.tap(position={"x": share * track.bounding_box()["width"], "y": 20})
+    page.locator("#submit").tap()
+    room.wait_to_leave(ticket)
+    assert values(site.crossover, "f") == [pytest.approx([10, 50, 90], abs=1)]
+    assert room.root.evaluate(OVERFLOW) == []
+    page.set_viewport_size({"width": 1024, "height": 768})
+    page.wait_for_timeout(300)
+    assert room.root.evaluate(OVERFLOW) == []
+
+
+def test_refresh_back_double_click_and_two_tabs_neither_lose_nor_double(site, visit):
+    study = site.crossover
+    room = RatingPage(visit(study, "c"))
+    page, ticket = room.page, room.ticket
+    room.fill([11, 12])
+    page.reload()
+    room.wait_until_ready()
+    assert (room.ticket, typed(room)) == (ticket, ["11", "12", ""])
+
+    other_tab = page.context.new_page()
+    other_tab.goto(site.server.url)
+    stale = RatingPage(other_tab)
+    room.fill([11, 12, 13])
+    page.locator("#submit").dblclick()
+    room.wait_to_leave(ticket)
+    stale.rate([99, 99, 99])
+    expect(other_tab.locator("#status")).to_contain_text("already answered")
+    assert stale.ticket == room.ticket
+
+    ticket = room.ticket
+    page.go_back()
+    page.go_forward()
+    room.wait_until_ready()
+    assert (room.ticket, values(study, "c")) == (ticket, [[11, 12, 13]])
+
+    study.access.revoke("c")
+    room.fill([1, 2, 3])
+    page.locator("#submit").click()
+    expect(page.locator(".idle")).to_contain_text("not signed in")
+    assert len(values(study, "c")) == 1
+
+
+def test_nothing_is_called_saved_until_the_server_has_said_so(site, visit):
+    room = RatingPage(visit(site.crossover, "e"))
+    page, status = room.page, room.page.locator("#status")
+    room.rate([1, 1, 1])
+
+    def lose_the_reply(route):
+        route.fetch()
+        route.abort()
+
+    for count, failure in ((1, lambda route: route.abort()), (3, lose_the_reply)):
+        ticket = room.ticket
+        page.route("**/answer", failure)
+        room.fill([count, 5, 6])
+        page.keyboard.press("Enter")
+        expect(status).to_contain_text("nothing new is saved yet")
+        assert (room.ticket, len(values(site.crossover, "e"))) == (ticket, count)
+        page.unroute_all(behavior="wait")
+        room.wait_to_leave(ticket)
+        expect(status).to_have_text("✓ Saved")
+    assert values(site.crossover, "e") == [[1, 1, 1], [1, 5, 6], [3, 5, 6]]
+
+
+def test_reading_time_leaves_out_hidden_and_paused_time(site, visit):
+    room = RatingPage(visit(site.crossover, "g"))
+    page = room.page
+    # A headless browser never hides a tab, so the page is told as a real one would tell it.
+    hide = """(hidden) => {
+      Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
+      document.dispatchEvent(new Event("visibilitychange"));
+    }"""
+    began = time.monotonic()
+    room.rate([1, 2, 3])
+    time.sleep(0.5)
+    page.evaluate(hide, True)
+    time.sleep(1.5)
+    page.evaluate(hide, False)
+    page.keyboard.type("p")
+    expect(page.locator("img.tile")).to_be_hidden()
+    time.sleep(1.5)
+    page.keyboard.press("Enter")
+    expect(page.locator("img.tile")).to_be_visible()
+    room.rate([1, 2, 3])
+    assert 0.5 <= answers(site.crossover, "g")[1].seconds <= time.monotonic() - began - 3
+
+
+def test_practice_feedback_then_lock_and_see_the_model(site, visit):
+    study = site.sequential
+    room = RatingPage(visit(study, "ann"))
+    page, truth = room.page, study.room("ann").due()[1].case.label
+    expect(page.locator("#simulated")).to_be_visible()
+    page.keyboard.type("7\n7\n7\n")
+    expect(page.locator("#feedback")).to_have_text(
+        f"The reference label is {truth}. You gave it 7."
+    )
+    press(room, "\n")
+
+    tile = page.locator("img.tile").screenshot()
+    assert (room.arm, room.advice) == ("unaided", [])
+    press(room, "10\n20\n30\n")
+    assert (len(room.advice), typed(room)) == (3, ["", "", ""])
+    assert page.locator("img.tile").screenshot() == tile
+    assert page.locator("#back").is_hidden()
+    assert room.root.evaluate(OVERFLOW) == []
+    press(room, "k\n")
+    assert values(study, "ann")[1:] == [[10, 20, 30]] * 2
+    read(study.room("ann"))
+    page.reload()
+    expect(page.locator(".idle")).to_contain_text("All done")
+
+
+def test_labelling_by_number_keys(site, visit):
+    room = RatingPage(visit(site.labelling, "ann"))
+    assert room.classes == ["normal", "scc", "other", "no cells"]
+    assert serious_findings(room.page) == []
+    press(room, "\n2\n")
+    press(room, "0\n")
+    assert (room.state, values(site.labelling, "ann")) == ("finished", ["scc", "no cells"])
+
+
+def test_the_reader_carries_on_after_the_server_is_killed(visit, tmp_path):
+    study = make_study(tmp_path)
+    with Server(study.folder) as server:
+        room = RatingPage(visit(study, "ann"))
+        room.rate([1, 2, 3])
+        ticket = room.ticket
+        server.kill()
+        with room.page.expect_console_message(lambda said: "not responding" in said.text):
+            room.page.keyboard.type("4\n5\n6\n")
+        expect(room.page.locator("#status")).to_contain_text("No connection")
+        server.start()
+        room.wait_to_leave(ticket)
+        expect(room.scales.first).to_be_focused()
+        assert room.page.get_by_text("Connection error").count() == 0
+        press(room, "7\n8\n9\n")
+        ticket = room.ticket
+        room.page.reload()
+        assert RatingPage(room.page).ticket == ticket
+    assert values(study, "ann") == [[1, 2, 3], [4, 5, 6], [7, 8, 9]]
+
+
+def test_the_surroundings_appear_around_the_outlined_tile(visit, tmp_path, shared_data):
+    wsi.tile([shared_data / "slides/CMU-1-Small-Region.svs"], tmp_path, workers=1)
+    study = make_study(tmp_path, design="labelling", sample=2, surroundings=True)
+    with Server(study.folder):
+        page = RatingPage(visit(study, "ann")).page
+        page.keyboard.type("s")
+        around = page.locator("img.surroundings").bounding_box()
+        tile = page.locator("img.tile").bounding_box()
+        expect(page.locator("img.tile")).not_to_have_css("box-shadow", "none")
+    assert around["width"] == pytest.approx(5 * tile["width"], abs=1)
+    assert around["x"] == pytest.approx(tile["x"] - 2 * tile["width"], abs=1)
