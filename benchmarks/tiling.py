@@ -66,7 +66,7 @@ def timed(command: Sequence[object], output: Path) -> Run:
 def compare(
     title: str, slides: Path, peers: Sequence[str], *options: object, rounds: int = ROUNDS
 ) -> None:
-    """Print the median of each tool's runs, which take turns so that all meet the same machine."""
+    """Print each tool's median. The tools take turns, so that all meet the same machine."""
     scratch = slides.parent
     output, table = scratch / "output", scratch / "cases.csv"
     ours = [Path(sys.executable).with_name("tiletrial"), "tile", slides, "-o", output]
@@ -79,6 +79,10 @@ def compare(
                 command = [sys.executable, "-m", "benchmarks.tiling_peers", peer, table, output]
                 runs[peer].append(timed([*command, WORKERS], output))
     shutil.rmtree(output)
+    show(title, runs)
+
+
+def show(title: str, runs: dict[str, list[Run]]) -> None:
     own_seconds = statistics.median(run.seconds for run in runs["tiletrial"])
     for name, repeats in runs.items():
         seconds, last = [run.seconds for run in repeats], repeats[-1]
@@ -108,6 +112,14 @@ def made_slide(scratch: Path, across: int = 14, down: int = 12) -> Path:
 
 def gigapixel(scratch: Path) -> None:
     compare("1.04 gigapixels, JPEG", made_slide(scratch), list(PEERS))
+
+
+def from_python(scratch: Path) -> None:
+    """With NumPy's threads running, workers start afresh and are not forked."""
+    call = f"import numpy, sys, wsi; wsi.tile(*sys.argv[1:], workers={WORKERS})"
+    output = scratch / "output"
+    run = timed([sys.executable, "-c", call, made_slide(scratch), output], output)
+    show("The same through `wsi.tile`", {"tiletrial": [run]})
 
 
 def halved(scratch: Path) -> None:
@@ -193,7 +205,7 @@ def normalised(scratch: Path) -> None:
 
 
 PARTS = (
-    *(gigapixel, halved, polygons, normalised),
+    *(gigapixel, from_python, halved, polygons, normalised),
     *(jpeg2000, openslide_path, single_level, small_slides, ten_gigapixels),
 )
 

@@ -39,9 +39,13 @@ def write_slide(path, pixels, mpp=0.5, downsamples=(1,), compression="jpeg", sid
     height, width = pixels.shape[:2]
     with tifffile.TiffWriter(path) as tiff:
         for downsample in downsamples:
-            size = int(width / downsample), int(height / downsample)
+            size = width // downsample, height // downsample
             tiff.write(
-                cv2.resize(pixels, size, interpolation=cv2.INTER_AREA),
+                cv2.resize(
+                    pixels[: size[1] * downsample, : size[0] * downsample],
+                    size,
+                    interpolation=cv2.INTER_AREA,
+                ),
                 tile=(side, side),
                 compression=compression,
                 subfiletype=int(downsample > 1),
