@@ -38,8 +38,10 @@ PROBLEMS_FILE = "annotation_problems.csv"
 
 @dataclass(frozen=True)
 class ExaminerResult(TrainingResult):
-    """`metrics` has `auc_<condition>`, `map50` and `map50_95`; with priors also `..._alone`
-    for the same photographs without them, and the paired `auc_gain`."""
+    """`metrics` has `auc_<condition>`, `map50`, `map50_95`, and the `auc_gain` from priors.
+
+    With `_alone` after its name, a figure is for the same photographs without their priors.
+    """
 
     finding: str
 

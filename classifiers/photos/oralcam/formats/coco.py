@@ -34,7 +34,9 @@ def read_coco(path: Path) -> list[Record] | None:
     records: dict[str, Record] = {}
     place = "categories"
     try:
-        classes = {str(each["id"]): str(each["name"]) for each in document["categories"]}
+        classes = {
+            str(each["id"]): str(each["name"] or "").strip() for each in document["categories"]
+        }
         for number, image in enumerate(document["images"], start=1):
             place = f"image {number}"
             if str(image["id"]) in records:
@@ -46,8 +48,8 @@ def read_coco(path: Path) -> list[Record] | None:
             image, category = str(annotation["image_id"]), str(annotation["category_id"])
             if image not in records:
                 raise InputError(f"{path}, {place}: no image has the id {image}. Correct it.")
-            name = classes.get(category, category)
-            records[image].add(Mark(name, _corners(annotation), place, category in classes))
+            name = classes.get(category, "")
+            records[image].add(Mark(name or category, _corners(annotation), place, bool(name)))
     except InputError:
         raise
     except (KeyError, TypeError, ValueError, AttributeError) as error:

@@ -1,6 +1,8 @@
 import json
 import shutil
 from dataclasses import replace
+from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -160,12 +162,26 @@ def test_a_yolo_export_in_which_every_photograph_has_the_one_condition(marks, tm
     assert (model / GUIDE_FILE).read_text() == "# Our own wording"
 
 
-def test_image_labels_alone_train_in_folds_that_test_every_photograph(marks, tmp_path):
+def test_image_labels_alone_train_with_sam_in_folds_and_resume(marks, tmp_path, capsys):
     cases = pd.read_csv(marks / "cases.csv", nrows=30).filter(
         ["case", "image", "label_soft deposit"]
     )
     cases["image"] = [marks / image for image in cases["image"]]
-    result = classifiers.train(cases, tmp_path / "model", recipe_file(tmp_path, 1), folds=2)
+    train = partial(
+        classifiers.train,
+        cases,
+        tmp_path / "model",
+        recipe_file(tmp_path, 1),
+        folds=2,
+        optimizer="sam",
+    )
+    with (
+        patch.object(Fitter, "second_stage", side_effect=KeyboardInterrupt),
+        pytest.raises(KeyboardInterrupt),
+    ):
+        train()
+    result = train()
+    assert capsys.readouterr().err.count("Resuming after epoch 1 of 1") == 1
     scores = read_scores(tmp_path / "model" / "test_scores.csv")
     assert scores.rows["case"].tolist() == cases["case"].tolist()
     assert scores.positive == "soft deposit"
