@@ -14,7 +14,7 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -118,6 +118,7 @@ def plain_page(browser: Browser, study: Study) -> Iterator[Page]:
 
 def latency(browser: Browser, scratch: Path, cases: int = 800) -> None:
     study = make_study(scratch, cases, 1)
+    os.sync()  # Or the first commits would queue behind the images just copied.
     times: dict[bool, list[float]] = {True: [], False: []}
     with Server(study.folder) as server, plain_page(browser, study) as plain:
         room = RatingPage(sign_in(browser, study.access.links()["0"])).page
@@ -246,30 +247,35 @@ def crashes(browser: Browser, scratch: Path) -> None:
 
 
 def size(browser: Browser, scratch: Path) -> None:
-    print(
-        "| 6 readers, both arms | create | a rating | open | status | results | verify | backup |"
-    )
-    print("|---|---|---|---|---|---|---|---|")
-    for cases in (800, 8000):
-        marks = [time.perf_counter()]
-        study = make_study(scratch, cases, 6)
-        marks.append(time.perf_counter())
-        ratings = sum(len(read(study.room(code))) for code in study.setup.readers)
-        study.close()
-        marks.append(time.perf_counter())
-        study = open_study(study.folder)
-        marks.append(time.perf_counter())
-        for job, arguments in (
-            (study.status, []),
-            (study.results, []),
-            (verify_study, [study.folder]),
-            (study.backup, [scratch / "backup.zip"]),
-        ):
-            job(*arguments)
-            marks.append(time.perf_counter())
-        cells = [f"{seconds:.2f} s" for seconds in np.diff(marks)]
-        cells[1] = f"{1000 * (marks[2] - marks[1]) / ratings:.2f} ms"
-        print(f"| {cases:,} cases, {ratings:,} ratings | {' | '.join(cells)} |", flush=True)
+    rows = [_time_each_job(scratch, cases) for cases in (800, 8000)]
+    print(pd.DataFrame(rows, ["800 cases", "8,000 cases"]).T.to_markdown(floatfmt=".2f"))
+
+
+def _time_each_job(scratch: Path, cases: int) -> dict[str, float]:
+    """Six readers and both arms. All but the last reader's last 500 answers go in at once."""
+    seconds = {}
+
+    def timed(name: str, job: Callable[..., Any], *arguments: Any) -> Any:
+        began = time.perf_counter()
+        outcome = job(*arguments)
+        seconds[f"{name}, seconds"] = time.perf_counter() - began
+        return outcome
+
+    study = timed("create", make_study, scratch, cases, 6)
+    steps = [(c, *step) for c in study.setup.readers for step in enumerate(study.schedule.plan(c))]
+    with study.trail.writing() as record:
+        for code, index, step in steps[:-500]:
+            same = {"repeat": 0, "practice": False, "value": [1, 2, 3], "seconds": 1}
+            record(code, "answered", step=index, case=step.case.code, arm=step.arm, **same)
+    os.sync()
+    timed("500 ratings from Python", read, study.room(steps[-1][0]))
+    study.close()
+    study = timed("open", open_study, study.folder)
+    timed("status", study.status)
+    timed("results", study.results)
+    timed("verify", verify_study, study.folder)
+    timed("backup", study.backup, scratch / "backup.zip")
+    return seconds
 
 
 def main() -> None:

@@ -95,8 +95,10 @@ def _table(rows: list[dict[str, str]]) -> None:
 def _people(site: Host, visitor: Visitor, study: Study, status: Status) -> None:
     access, by, key = study.access, visitor.person.code, study.setup.study_id
     people = {person.name: person for person in access.people()}
-    if st.button("New links for all readers", type="primary"):
-        show_links(access.links(public_url=site.public_url, by=by))
+    # Outcomes go in containers of their own, so that what follows keeps its place and state.
+    with st.container():
+        if st.button("New links for all readers", type="primary"):
+            show_links(access.links(public_url=site.public_url, by=by))
 
     one, staff = st.columns(2, border=True)
     with one:
@@ -104,11 +106,12 @@ def _people(site: Host, visitor: Visitor, study: Study, status: Status) -> None:
             "Person", list(people), format_func=lambda n: f"{n} ({people[n].role})", key=f"who{key}"
         )
         buttons = st.container(horizontal=True)
-        if buttons.button("New link"):
-            show_links(access.links([name], public_url=site.public_url, by=by))
-        if buttons.button("Revoke links"):
-            access.revoke(name, by=by)
-            st.success(plain(f"No link of {name}'s works now, and their devices are signed out."))
+        with st.container():
+            if buttons.button("New link"):
+                show_links(access.links([name], public_url=site.public_url, by=by))
+            if buttons.button("Revoke links"):
+                access.revoke(name, by=by)
+                st.success(plain(f"{name}'s links have ended, and their devices are signed out."))
         if people[name].role == "reader" and not status.closed:
             with (
                 st.expander("Withdraw this reader"),

@@ -109,6 +109,14 @@ def test_tables_that_would_spoil_the_study_are_refused(tmp_path, table, change, 
     assert not list(tmp_path.glob("study/*"))
 
 
+@pytest.mark.parametrize("damage", [lambda png: png[:200], lambda png: png[:99] + b"?" + png[100:]])
+def test_a_damaged_image_is_refused(tmp_path, damage):
+    image = tmp_path / write_tables(tmp_path)[0]["image"][7]
+    image.write_bytes(damage(image.read_bytes()))
+    with pytest.raises(InputError, match="case-7', cannot be shown"):
+        make_study(tmp_path)
+
+
 def test_a_declaration_admits_outside_scores_but_never_seen_cases(tmp_path):
     write_tables(tmp_path)
     rewrite(tmp_path / "scores.csv", lambda t: t.assign(seen=True))
