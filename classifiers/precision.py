@@ -18,11 +18,14 @@ _MAX_CASES = 600
 def try_precisions(
     learner: Learner, fit: Fit, rows: np.ndarray, exact: np.ndarray
 ) -> list[PrecisionTrial]:
-    """Try each faster precision on validation `rows`, whose float32 probabilities are `exact`."""
+    """Try precisions, the fastest first, until one passes.
+
+    `exact` has the float32 probabilities of the validation `rows`.
+    """
     heads = [head for part, head in fit.held_out for _ in part]
     sample = np.sort(np.random.default_rng(learner.seed).permutation(len(rows))[:_MAX_CASES])
     labels, trials = learner.dataset.labels[rows[sample]], []
-    for precision in precisions_here()[1:]:
+    for precision in reversed(precisions_here()[1:]):
         engine = Engine(fit.encoder, learner.recipe.network.views, precision)
         tried = np.empty_like(exact[sample])
         with progress(f"Checking {precision}", len(sample)) as advance:
@@ -30,6 +33,8 @@ def try_precisions(
                 tried[place] = heads[sample[place]].probabilities(features)
                 advance(1)
         trials.append(judge(precision, labels, exact[sample], tried))
+        if trials[-1].passed:
+            break
     return trials
 
 

@@ -11,11 +11,13 @@ import numpy as np
 
 from classifiers.images import oriented
 from classifiers.networks.architectures import MEASURED, Encoder
-from classifiers.networks.openvino_graph import cpu_has_bfloat16, openvino_model, ov
+from classifiers.networks.openvino_graph import cpu_has_bfloat16, openvino_models, ov
 from classifiers.streams import ahead, batched
 from tiletrial_core.executor import cores
 
-Precision = Literal["float32", "bfloat16", "float16"]
+# `part-bfloat16` keeps the first stage in float32. Tissue looks much alike there, so a fine-tuned
+# batch normalisation magnifies small differences up to 35 times, and their rounding with them.
+Precision = Literal["float32", "part-bfloat16", "bfloat16", "float16"]
 _Forward = Callable[[np.ndarray], list[np.ndarray]]
 
 _KERAS_BATCH = 32
@@ -83,7 +85,7 @@ def precisions_here() -> list[Precision]:
     """The precisions that this machine computes in, from the slowest to the fastest."""
     if keras_predicts():
         return ["float32", "float16"]
-    return ["float32", "bfloat16"] if cpu_has_bfloat16() else ["float32"]
+    return ["float32", "part-bfloat16", "bfloat16"] if cpu_has_bfloat16() else ["float32"]
 
 
 def _keras(encoder: Encoder, precision: Precision, with_maps: bool) -> _Forward:
@@ -98,21 +100,28 @@ def _openvino(
     encoder: Encoder, batch: int, precision: Precision, threads: int, streams: int, with_maps: bool
 ) -> _Forward:
     settings = {
-        # Left to itself, OpenVINO would pick bfloat16 wherever it can.
-        "INFERENCE_PRECISION_HINT": "f32" if precision == "float32" else "bf16",
         # One image for each core beats all cores on one image, and gives the same sums every time.
         "NUM_STREAMS": streams,
         "INFERENCE_NUM_THREADS": threads,
         "ENABLE_CPU_PINNING": False,
     }
-    compiled = ov.Core().compile_model(openvino_model(encoder, batch, with_maps), "CPU", settings)
+    models = openvino_models(encoder, batch, with_maps, precision == "part-bfloat16")
+    # Left to itself, OpenVINO would pick bfloat16 wherever it can.
+    hints = ["f32", "f32" if precision == "float32" else "bf16"][-len(models) :]
+    compiled = [
+        ov.Core().compile_model(model, "CPU", settings | {"INFERENCE_PRECISION_HINT": hint})
+        for model, hint in zip(models, hints, strict=True)
+    ]
     own = threading.local()
 
     def forward(images: np.ndarray) -> list[np.ndarray]:
-        if not hasattr(own, "request"):
-            own.request = compiled.create_infer_request()
-        own.request.start_async(images)
-        own.request.wait()
-        return [tensor.data.copy() for tensor in own.request.output_tensors]
+        if not hasattr(own, "requests"):
+            own.requests = [model.create_infer_request() for model in compiled]
+        outputs: list[ov.Tensor] = []
+        for request in own.requests:
+            request.start_async([images, *outputs])
+            request.wait()
+            outputs = request.output_tensors
+        return [tensor.data.copy() for tensor in outputs]
 
     return forward

@@ -18,17 +18,32 @@ def cpu_has_bfloat16() -> bool:
     return "BF16" in ov.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
-def openvino_model(encoder: Encoder, batch: int, with_maps: bool = False) -> ov.Model:
-    """The encoder for batches of one size. Its outputs: the features, then any pooled maps."""
+def openvino_models(
+    encoder: Encoder, batch: int, with_maps: bool, first_stage_apart: bool
+) -> list[ov.Model]:
+    """The encoder for batches of one size. Its outputs: the features, then any pooled maps.
+
+    OpenVINO computes a whole model in one precision, so a convolutional first stage can be a
+    model of its own. The second model then takes the pixels and the first one's output.
+    """
     graph = OpenVinoGraph(encoder.weights, batch)
     features, maps = encoder.build(graph)
-    return ov.Model([features, *maps] if with_maps else [features], [graph.input])
+    outputs = [features, *maps] if with_maps else [features]
+    if not first_stage_apart or graph.first_stage is None:
+        return [ov.Model(outputs, [graph.input])]
+    consumers = graph.first_stage.output(0).get_target_inputs()
+    front = ov.Model([graph.first_stage], [graph.input]).clone()
+    handed = op.parameter(graph.first_stage.shape, np.float32)
+    for consumer in consumers:
+        consumer.replace_source_output(handed.output(0))
+    return [front, ov.Model(outputs, [graph.input, handed])]
 
 
 class OpenVinoGraph(Graph):
     def __init__(self, weights: Weights, batch: int) -> None:
         super().__init__(weights)
         self.batch = batch
+        self.first_stage: Tensor = None
 
     def pixels(self, size: int, gain: np.ndarray, offset: np.ndarray) -> Tensor:
         self.input = op.parameter([self.batch, size, size, 3], np.uint8)
@@ -36,6 +51,8 @@ class OpenVinoGraph(Graph):
         return op.add(op.multiply(x, _per_channel(gain)), _per_channel(offset))
 
     def conv(self, x: Tensor, layer: str, stride: int = 1, padded: bool = True) -> Tensor:
+        if self.stage == 2 and self.first_stage is None:
+            self.first_stage = x
         kernel, *bias = self.parameters(layer).values()
         pads = [kernel.shape[-1] // 2 if padded else 0] * 2
         x = op.convolution(x, kernel, [stride, stride], pads, pads, [1, 1])

@@ -58,6 +58,23 @@ def test_the_default_recipe_tells_real_lung_tissues_apart(shared_data, tmp_path)
     assert result.metrics["auc"].estimate > 0.9
 
 
+@pytest.mark.parametrize("stages", [(2,), (1, 2)])
+def test_a_first_stage_in_float32_is_spared_the_rounding_of_bfloat16(stages):
+    if "bfloat16" not in engines.precisions_here():
+        pytest.skip("this CPU has no bfloat16")
+    encoder = starting_encoder(Network(model="tiny", size=SIZE, stages=stages), seed=0)
+    # A large constant that the next layer takes away again leaves bfloat16 few digits.
+    weights = encoder.weights
+    weights["layer1.0.bn1.bias"] += 300
+    weights["layer1.0.conv2.weight"] = weights["layer1.0.conv2.weight"][..., 1:2, 1:2].copy()
+    weights["layer1.0.bn2.running_mean"] += 300 * weights["layer1.0.conv2.weight"].sum((1, 2, 3))
+    exact, part, whole = (
+        next(Engine(encoder, 1, precision).features([WAVES[:SIZE, :SIZE]]))
+        for precision in ("float32", "part-bfloat16", "bfloat16")
+    )
+    assert 0 < np.abs(part - exact).max() < np.abs(whole - exact).max() / 5
+
+
 def vit_checkpoints():
     """One small ViT with registers, as transformers names it and as timm does."""
     draw = partial(np.random.default_rng(0).normal, 0, 0.3)

@@ -150,7 +150,7 @@ def test_slides_use_a_faster_precision_only_if_it_passed(frozen, slide, cases, t
         judged = [trial | {"passed": passed} for trial in trials]
         model = edited(frozen.folder, tmp_path / str(passed), precision_trials=judged)
         used = classifiers.predict(model, slide, tmp_path / "out").precision
-        assert used == (trials[-1]["precision"] if passed else "float32")
+        assert used == (trials[0]["precision"] if passed else "float32")
         assert classifiers.predict(model, cases, tmp_path / "out").precision == "float32"
 
 
