@@ -97,7 +97,11 @@ def _list_images(folder: Path) -> pd.DataFrame:
     root = folder.resolve()
     images: list[Path] = []
     for parent, subfolders, files in os.walk(root, followlinks=True):
-        subfolders[:] = [name for name in subfolders if not name.startswith((".", "__MACOSX"))]
+        subfolders[:] = [
+            name
+            for name in subfolders
+            if not name.startswith((".", "__MACOSX")) and not folder_kind(Path(parent, name))
+        ]
         images += [
             Path(parent, name).relative_to(root)
             for name in files

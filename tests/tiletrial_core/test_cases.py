@@ -69,3 +69,11 @@ def test_an_unfinished_tile_set_is_not_taken_for_class_folders(tmp_path):
 
     with pytest.raises(InputError, match="Finish the command"):
         read_cases(tmp_path)
+
+
+def test_our_own_output_inside_a_folder_of_classes_is_not_a_class(tmp_path):
+    (claim_folder(tmp_path / "model", "model", 1) / "explanation.png").touch()
+    (tmp_path / "scc").mkdir()
+    (tmp_path / "scc" / "1.png").touch()
+
+    assert list(read_cases(tmp_path)["label"]) == ["scc"]
