@@ -1,6 +1,6 @@
 """A 12-megapixel photograph: scored, segmented and measured, and loaded and resampled.
 
-    python -m benchmarks.photos [score] [interfaces] [measure] [resample]
+    python -m benchmarks.photos [score] [interfaces] [measure] [resample] [repeats]
 
 The files are real photographs, enlarged and given a sensor's noise so that they are as hard to
 decode as a phone's. The model is the `photo` recipe, trained on a few photographs.
@@ -30,6 +30,7 @@ from classifiers.photos.framing import Pose, framed, needed_side
 from classifiers.photos.intake import read_photo
 from classifiers.photos.lesions.features import measure
 from classifiers.photos.patient_report import report_files
+from classifiers.photos.repeats import find_landmarks, repeat_pairs
 from classifiers.photos.settings import Framing
 from tiletrial_core.cases import read_cases
 
@@ -154,7 +155,23 @@ def resample() -> Iterator[Row]:
         yield f"Load a 12 MP JPEG and cut {title}", own_time, against
 
 
+def repeats() -> Iterator[Row]:
+    from tests.classifiers.photos.photographs import mouth
+
+    random = np.random.default_rng(0)
+    for count in (200, 2000):
+        start = time.process_time()
+        shots = {n: find_landmarks(mouth(random, 340, 256)) for n in range(count)}
+        wrong, taken = len(repeat_pairs(shots)), time.process_time() - start
+        yield (
+            f"Seek repeats among {count:,} synthetic pictures (CPU)",
+            taken,
+            f"{wrong} false pairs",
+        )
+
+
 PARTS = {
+    "repeats": repeats,
     "score": score,
     "interfaces": interfaces,
     "measure": segment_and_measure,

@@ -1,6 +1,6 @@
 """Every recipe for photographs, cross-validated on the real ones.
 
-    python -m benchmarks.photos_recipes [ROW...]
+    python -m benchmarks.photos_recipes [ROW...] [splits]
 
 The papers' networks are shortened to what a CPU does in minutes. The models stay in the folder
 that TILETRIAL_BENCHMARK_OUTPUT names, if it is set.
@@ -13,9 +13,15 @@ import time
 from pathlib import Path
 
 import classifiers
+from classifiers.dataset import load_dataset
+from classifiers.evaluation import evaluate, pooled_tests
 from classifiers.folds import FOLDS_FILE, read_triage
+from classifiers.learners.learner import make_learner
+from classifiers.metrics import macro_auc
 from classifiers.model import read_card
+from classifiers.networks.encoders import starting_encoder
 from classifiers.reports.training import with_interval
+from classifiers.splits import plan_splits
 
 
 def shortened(recipe: str, epochs: int, size: int | None = None) -> classifiers.Recipe:
@@ -53,14 +59,30 @@ def measured(name: str, photographs: Path, output: Path) -> list[str]:
     ]
 
 
+def over_splits(photographs: Path, work: Path) -> str:
+    """With 242 photographs, the draw of the folds moves an AUC as much as the method does."""
+    recipe = ROWS["photo"]
+    dataset = load_dataset(photographs, recipe.split, photographs=True)
+    learner = make_learner(dataset, recipe, starting_encoder(recipe.network, 0), 0, work / "fits")
+    areas = []
+    for seed in range(10):
+        folds = plan_splits(dataset, recipe.split, seed)[:-1]
+        rows, probabilities = pooled_tests([evaluate(learner, fold)[1] for fold in folds])
+        areas.append(macro_auc(dataset.labels[rows], probabilities))
+    spread = f"{min(areas):.3f} to {max(areas):.3f}"
+    return f"photo, over ten draws of the folds: mean AUC {sum(areas) / 10:.3f} ({spread})"
+
+
 def main(names: list[str]) -> None:
     photographs = Path(os.environ["TILETRIAL_TEST_DATA"], "photos", "lesions")
     print("| Recipe | Folds | AUC | Accuracy | Sensitivity | Specificity | CPU seconds |")
     print("|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(os.environ.get("TILETRIAL_BENCHMARK_OUTPUT", scratch))
-        for name in names or ROWS:
+        for name in [name for name in names if name != "splits"] if names else ROWS:
             print("|", " | ".join(measured(name, photographs, folder / name)), "|", flush=True)
+        if not names or "splits" in names:
+            print("\n" + over_splits(photographs, Path(scratch)))
 
 
 if __name__ == "__main__":

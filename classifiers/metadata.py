@@ -29,7 +29,7 @@ class Column(Settings):
 
 
 def describe(cases: pd.DataFrame, names: Sequence[str], table: str) -> tuple[Column, ...]:
-    """How to encode these columns. One with many values, all of them numbers, is a number."""
+    """How to encode these columns. One that holds many different numbers is a number."""
     columns = []
     for name in names:
         if fold(name) in map(fold, _NO_INPUTS):
@@ -38,7 +38,7 @@ def describe(cases: pd.DataFrame, names: Sequence[str], table: str) -> tuple[Col
         values = values[values != ""]
         numbers = _numbers(values)
         levels = sorted(values.groupby(values.map(fold)).first())
-        if numbers.notna().all() and len(levels) >= _FEWEST_VALUES_OF_A_NUMBER:
+        if numbers.nunique() >= _FEWEST_VALUES_OF_A_NUMBER:
             columns.append(Column(name=name, mean=numbers.mean(), deviation=numbers.std()))
         elif 0 < len(levels) <= MAX_LEVELS:
             columns.append(Column(name=name, levels=tuple(levels)))
@@ -87,4 +87,6 @@ def _cells(cases: pd.DataFrame, name: str, table: str) -> pd.Series:
 
 
 def _numbers(values: pd.Series) -> pd.Series:
-    return pd.to_numeric(values.str.replace(",", "."), errors="coerce").astype(float)
+    typed = values.str.normalize("NFKC").str.replace(",", ".")
+    numbers = pd.to_numeric(typed, errors="coerce").astype(float)
+    return numbers.where(np.isfinite(numbers))

@@ -177,12 +177,16 @@ def test_compare_runs_the_papers_ablations(photo_cases, tmp_path):
     assert ranking.runs["validation_loss"].nunique() >= 3
 
 
-def test_the_lesion_network_trains_on_the_cut_out(photo_cases, tmp_path):
-    result = classifiers.train(
-        photo_cases, tmp_path, shortened("lesion-cnn", epochs=4, learning_rate=0.05), explain=True
-    )
+def test_the_lesion_network_trains_and_joins_an_ensemble(photo_cases, tmp_path):
+    recipe = shortened("lesion-cnn", epochs=4, learning_rate=0.05)
+    result = classifiers.train(photo_cases, tmp_path / "cnn", recipe, explain=True)
     assert result.metrics["auc"].estimate > 0.9
-    assert "The outlines" in (tmp_path / "report.html").read_text()
+    assert "The outlines" in (result.folder / "report.html").read_text()
+    # The frozen model validates on more cases than the network does.
+    other = classifiers.train(photo_cases, tmp_path / "frozen", SMALL, folds=1)
+    both = classifiers.ensemble([other.folder, result.folder], tmp_path / "both")
+    assert "AUC is 1.000" in both.finding
+    assert PhotoModel(both.folder).members.thresholds["malignant"].patient > 0.5
 
 
 def test_triage_learns_from_metadata_and_inherits_what_its_parent_saw(

@@ -153,5 +153,9 @@ def test_metadata_is_encoded_as_in_training():
         encode(new.assign(**{"lesion-type": "cyst"}), columns, "n.csv")
     with pytest.raises(InputError, match=r"n\.csv has no column 'age'"):
         encode(new.drop(columns="Age"), columns, "n.csv")
+    for dirty in ("about 50", "inf"):
+        table = training.assign(case="c", age=[dirty, *ages[1:]])
+        with pytest.raises(InputError, match=f"has age '{dirty}'"):
+            encode(table, describe(table, ["age"], "t.csv"), "t.csv")
     with pytest.raises(InputError, match="would give the answer away"):
         describe(training, ["Label"], "t.csv")
