@@ -41,7 +41,8 @@ STOPWATCH = """([ours, selector]) => {
   const before = root.querySelector(selector).src;
   let start;
   addEventListener("click", (event) => (start = event.timeStamp), { once: true, capture: true });
-  window.elapsed = new Promise((done) => {
+  window.elapsed = new Promise((done, fail) => {
+    setTimeout(fail, 10000, new Error("No new tile came."));
     const look = () => {
       const tile = root.querySelector(selector);
       if (!tile || tile.src === before) return;

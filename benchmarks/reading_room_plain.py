@@ -7,6 +7,7 @@ sliders that the benchmark never moves. Run by that benchmark, with a study's fo
 import sqlite3
 import sys
 from contextlib import closing
+from itertools import groupby
 from pathlib import Path
 
 import streamlit as st
@@ -19,7 +20,9 @@ def tiles(folder: str) -> list[Path]:
     with closing(sqlite3.connect(f"{folder}/plain.sqlite")) as database:
         database.execute("PRAGMA journal_mode = WAL")
         database.execute("CREATE TABLE ratings (position, normal, scc, other)")
-    return sorted(Path(folder, "images").glob("*.png"))
+    # The same tile twice running would keep its address, and the stopwatch would never stop.
+    paths = sorted(Path(folder, "images").glob("*.png"))
+    return [next(same) for _, same in groupby(paths, lambda path: path.stat().st_size)]
 
 
 def save(folder: str) -> None:
