@@ -31,6 +31,8 @@ subprocess.run(sys.argv[1:], check=True)
 usage = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(time.perf_counter() - start, usage.ru_utime, usage.ru_maxrss)
 """
+TILETRIAL = Path(sys.executable).with_name("tiletrial")
+PEER_COMMAND = (sys.executable, "-m", "benchmarks.tiling_peers")
 PEERS = {
     "opencv": "OpenSlide + cv2.imwrite",
     "libvips": "libvips dzsave",
@@ -49,7 +51,6 @@ class Run:
 
 def timed(command: Sequence[object], output: Path) -> Run:
     """Run a command that fills a new folder with PNGs, on a disk with nothing left to write."""
-    shutil.rmtree(output, ignore_errors=True)
     os.sync()
     # A virtual machine may have handed its free memory back to the host. The page cache would
     # then wait for each new page, for a time that depends on the run before.
@@ -67,18 +68,18 @@ def compare(
     title: str, slides: Path, peers: Sequence[str], *options: object, rounds: int = ROUNDS
 ) -> None:
     """Print each tool's median. The tools take turns, so that all meet the same machine."""
-    scratch = slides.parent
-    output, table = scratch / "output", scratch / "cases.csv"
-    ours = [Path(sys.executable).with_name("tiletrial"), "tile", slides, "-o", output]
     runs: dict[str, list[Run]] = {name: [] for name in ("tiletrial", *peers)}
-    for round_number in range(rounds):
-        runs["tiletrial"].append(timed([*ours, "--workers", WORKERS, *options], output))
-        shutil.copy(output / "cases.csv", table)
-        for peer in peers:
-            if peer != "pillow" or round_number == 0:  # too slow to repeat
-                command = [sys.executable, "-m", "benchmarks.tiling_peers", peer, table, output]
-                runs[peer].append(timed([*command, WORKERS], output))
-    shutil.rmtree(output)
+    # Nothing is deleted between runs: ext4 is slow to make files where it has just removed some.
+    with tempfile.TemporaryDirectory(dir=slides.parent) as outputs:
+        for round_number in range(rounds):
+            ours = Path(outputs, f"tiletrial-{round_number}")
+            command = [TILETRIAL, "tile", slides, "-o", ours, "--workers", WORKERS, *options]
+            runs["tiletrial"].append(timed(command, ours))
+            for peer in peers:
+                if peer != "pillow" or round_number == 0:  # too slow to repeat
+                    theirs = Path(outputs, f"{peer}-{round_number}")
+                    command = [*PEER_COMMAND, peer, ours / "cases.csv", theirs, WORKERS]
+                    runs[peer].append(timed(command, theirs))
     show(title, runs)
 
 
@@ -90,7 +91,8 @@ def show(title: str, runs: dict[str, list[Run]]) -> None:
         print(
             f"| {title} | {PEERS.get(name, name)} | {last.tiles:,} | {median:.2f} "
             f"({min(seconds):.2f} to {max(seconds):.2f}) | {median / own_seconds:.1f}× "
-            f"| {last.user_seconds:.1f} | {last.kilobytes_a_tile:.0f} | {last.peak_megabytes:.0f} |",
+            f"| {last.user_seconds:.1f} | {last.kilobytes_a_tile:.0f} "
+            f"| {last.peak_megabytes:.0f} |",
             flush=True,
         )
 
@@ -117,7 +119,7 @@ def gigapixel(scratch: Path) -> None:
 def from_python(scratch: Path) -> None:
     """With NumPy's threads running, workers start afresh and are not forked."""
     call = f"import numpy, sys, wsi; wsi.tile(*sys.argv[1:], workers={WORKERS})"
-    output = scratch / "output"
+    output = scratch / "from-python"
     run = timed([sys.executable, "-c", call, made_slide(scratch), output], output)
     show("The same through `wsi.tile`", {"tiletrial": [run]})
 

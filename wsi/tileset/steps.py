@@ -1,7 +1,9 @@
 """What workers do. Every step can be repeated, and then leaves the same bytes."""
 
+import io
 import os
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from hashlib import sha256
@@ -91,8 +93,7 @@ def cut_block(request: Request, store: SlideStore, block: Block) -> None:
             sharpness, nuclei, verdict = 0, 0, Verdict.DAMAGED
             Path(path).unlink(missing_ok=True)
         if verdict == Verdict.KEPT:
-            with open(path, "wb") as file:  # noqa: PTH123  (a Path for each tile costs 1%)
-                length = file.write(fpng.from_ndarray(pixels))
+            length = _write(path, fpng.from_ndarray(pixels))
         records.append((x, y, verdict, length, sharpness, nuclei))
     store.save_records(block.key, np.array(records, RECORD))
 
@@ -116,8 +117,11 @@ def finish(
     records = records[plan.kept]
 
     cells = {"source": str(request.path), "colour": saved.colour, **sheet_cells}
-    table.write_rows(store, columns, cells, plan, records)
     result = SlideResult(store.name, request.path, plan.grid.mpp, saved.colour)
+    with ThreadPoolExecutor(1) as pool:  # after the last block, the other cores are idle
+        thumbnail = pool.submit(overview.write, store.overview, saved, thumbnail_side)
+        table.write_rows(store, columns, cells, plan, records)
+    result.thumbnail = thumbnail.result()
     result.labels = Counter(plan.classes[label] for label in plan.label[plan.kept].tolist())
     counts = np.bincount(plan.verdict, minlength=len(Verdict)).tolist()
     result.verdicts = +Counter({verdict.words: counts[verdict] for verdict in Verdict})
@@ -129,8 +133,16 @@ def finish(
         result.warnings.append("No tiles: none passes --min-sharpness and --min-nuclei.")
     if damaged := plan.damaged:
         result.failure = damage_message(request.path, damaged)
-    result.thumbnail = overview.write(store.overview, saved, thumbnail_side)
     return result
+
+
+def _write(path: str, content: bytes) -> int:
+    """`Path.write_bytes` without its buffer, which would cost 2% of a whole run."""
+    with io.FileIO(path, "w") as file:
+        written = 0
+        while written < len(content):  # a disk that fills up takes a part, and raises next time
+            written += file.write(content[written:])
+    return written
 
 
 def _colour(slide: Slide, options: TileOptions) -> str:
