@@ -1,5 +1,7 @@
 """`tiletrial study ...` and `tiletrial serve`."""
 
+import shlex
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -29,8 +31,6 @@ def create(
     ] = None,
 ) -> None:
     """Freeze a protocol and copy its images into a study that stands alone."""
-    import shlex
-
     from reader_study.study import create_study
 
     study = create_study(protocol, output, database_url=database)
@@ -102,11 +102,12 @@ def status(folder: Folder) -> None:
 def close(folder: Folder) -> None:
     """End all reading, for good, and release the results."""
     study = _open(folder)
+    if unfinished := study.status().unfinished:
+        print(f"Unfinished, so with missing reads: {', '.join(unfinished)}.")
+        if sys.stdin.isatty():
+            typer.confirm("Close the study for good?", abort=True)
     study.close()
-    now = study.status()
-    if now.unfinished:
-        print(f"Unfinished, so with missing reads: {', '.join(now.unfinished)}.")
-    print(f"Closed. Keep this fingerprint apart from the study: {now.fingerprint}")
+    print(f"Closed. Keep this fingerprint apart from the study: {study.trail.fingerprint}")
 
 
 @study_app.command()

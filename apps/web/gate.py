@@ -17,7 +17,7 @@ from tiletrial_core.errors import TiletrialError
 # The same for everyone, and no part of any study.
 _PUBLIC = ("/join", "/favicon.png", "/_stcore/health", "/_stcore/host-config")
 _PUBLIC_FOLDERS = ("/assets/", "/static/")
-_FOR_READERS = ("/", "/_stcore/stream")
+_FOR_READERS = ("/", "/leave", "/_stcore/stream")
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self' data: blob:; style-src 'self' 'unsafe-inline'; "

@@ -10,6 +10,9 @@ from reader_study.study import Host, Visitor
 
 Page = Callable[[Host, Visitor], None]
 
+_SIGN_OUT = """<form method="post" action="leave"><button style="padding: 0.25rem 0.75rem;
+border: 1px solid #dcdfe4; border-radius: 0.5rem; background: #fff">Sign out</button></form>"""
+
 
 def show_page(site: Host, only_page: Callable[[], None] | None = None) -> None:
     st.set_page_config(page_title="tiletrial", layout="wide")
@@ -26,6 +29,7 @@ def show_page(site: Host, only_page: Callable[[], None] | None = None) -> None:
         pages = _staff_pages(visitor)
         name = st.sidebar.radio("Page", list(pages), label_visibility="collapsed")
         st.sidebar.text(f"{visitor.person.name}, {visitor.person.role}")
+        st.sidebar.html(_SIGN_OUT)
         pages[name](site, visitor)
 
 

@@ -49,6 +49,7 @@ def routes(site: Host) -> list[BaseRoute]:
         ("GET", "/api/downloads/{study}/{what}.csv", _download),
         ("GET", "/join", lambda request, body: door("")),
         ("POST", "/join", partial(_join, site)),
+        ("POST", "/leave", partial(_leave, site)),
     ]
     return [
         *(
@@ -108,6 +109,13 @@ def _join(site: Host, request: Request, body: bytes) -> Response:
         httponly=True,
         samesite="lax",
     )
+    return response
+
+
+def _leave(site: Host, request: Request, body: bytes) -> Response:
+    site.sign_out(request.cookies[site.cookie_name])
+    response = door("You are signed out on this device. Your link signs you in again.")
+    response.delete_cookie(site.cookie_name, path=urlsplit(site.public_url).path or "/")
     return response
 
 

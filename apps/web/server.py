@@ -1,5 +1,6 @@
 """Start the app."""
 
+import gc
 import socket
 import sys
 from collections.abc import Callable
@@ -131,6 +132,7 @@ def _run(app: st.App, listener: socket.socket) -> None:
     config = uvicorn.Config(
         app, log_level="error", timeout_keep_alive=75, timeout_graceful_shutdown=2
     )
+    gc.freeze()  # Collections then skip the libraries and the cases, and stall no rating.
     with suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])
 

@@ -108,6 +108,11 @@ class Access:
             record(code, "signed in", session=sha256(secret))
         return secret
 
+    def sign_out(self, session: str) -> None:
+        with self._study.trail.writing() as record:
+            if code := self._ledger.sessions.get(sha256(session)):
+                record(code, "signed out", session=sha256(session))
+
     def identify(self, session: str) -> Person | None:
         with self._study.trail.reading():
             code = self._ledger.sessions.get(sha256(session))

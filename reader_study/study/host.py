@@ -93,6 +93,10 @@ class Host:
         study = self._studies.get(study_id_of(invitation))
         return study.access.sign_in(invitation) if study else None
 
+    def sign_out(self, session: str) -> None:
+        if study := self._studies.get(study_id_of(session)):
+            study.access.sign_out(session)
+
     def identify(self, session: str) -> Visitor | None:
         if sha256(session) == sha256(self._operator_session):
             return Visitor(Person(OPERATOR, OPERATOR, "coordinator"), list(self._studies.values()))

@@ -88,6 +88,8 @@ class Ledger:
             case "signed in":
                 self.sessions[detail["session"]] = entry.actor
                 self.sign_ins[entry.actor].append(time)
+            case "signed out":
+                del self.sessions[detail["session"]]
             case "revoked":
                 self._revoke(detail["person"])
             case "withdrew":

@@ -5,7 +5,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 import wsi
-from tests.apps.web.driver import PATIENCE_MS, RatingPage, Server, link_for, sign_in
+from tests.apps.web.driver import PATIENCE_MS, RatingPage, Server, http_client, link_for, sign_in
 from tests.reader_study.study.helpers import SECRET, make_study, read
 
 expect.set_options(timeout=PATIENCE_MS)
@@ -285,6 +285,18 @@ def test_labelling_by_number_keys(site, visit):
     press(room, "\n2\n")
     press(room, "0\n")
     assert (room.state, values(site.labelling, "ann")) == ("finished", ["scc", "no cells"])
+
+
+def test_signing_out_ends_the_session_of_that_device_alone(site, visit):
+    other_device = http_client(link_for(site.crossover, "h"))
+    page = RatingPage(visit(site.crossover, "h")).page
+    cookies = page.context.cookies()
+    page.keyboard.type("p")
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_text("You are signed out")).to_be_visible()
+    page.context.add_cookies(cookies)
+    assert page.goto(site.server.url).status == 401
+    assert other_device.get("/api/room").status_code == 200
 
 
 def test_the_reader_carries_on_after_the_server_is_killed(visit, tmp_path):

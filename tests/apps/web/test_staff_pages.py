@@ -93,6 +93,8 @@ def test_an_early_look_is_recorded_and_a_statistician_only_reads(site, chromium)
         click(sam, "Results (CSV)")
     assert len(pd.read_csv(download.value.path())) == 2 * 24 + 12
     assert (sam.get_by_text("Key to the codes").count(), study.status().early_looks) == (0, 1)
+    click(sam, "Sign out")
+    expect(sam.get_by_text("You are signed out")).to_be_visible()
     for page in (sam, kim):
         page.context.close()
 
