@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from classifiers.model import Acquaintance
+from classifiers.acquaintance import Acquaintance
 from classifiers.photos.oralcam.detection import Matches, match, mean_average_precisions
 from classifiers.photos.oralcam.examples import Examples
 from classifiers.photos.oralcam.fitting import Curve, Fitter
@@ -102,7 +102,7 @@ def evaluate(fitter: Fitter, start: Backbone, hashes: dict[str, str]) -> Outcome
         seed=fitter.seed,
         hashes=hashes,
         versions={name: version(name) for name in ("tiletrial", "keras", "openvino", "numpy")},
-        trained_on=Acquaintance.of(cases.iloc[met], examples.dataset.hashes[met]),
+        trained_on=Acquaintance.of(cases, examples.dataset.hashes, met),
     )
     examiner = Examiner(card, backbone, heads, fused_heads)
     alone, told = _readings(examiner, examples, split.validation)

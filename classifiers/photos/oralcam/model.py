@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from classifiers.acquaintance import Acquaintance
 from classifiers.heads import Head
-from classifiers.model import Acquaintance, read_card_as, read_tensors, write_model
+from classifiers.model import read_card_as, read_tensors, write_model
 from classifiers.networks.architectures import Layout
 from classifiers.networks.engines import Engine
 from classifiers.photos.oralcam.boxes import Boxes
