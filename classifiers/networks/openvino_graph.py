@@ -13,6 +13,10 @@ os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
 import openvino as ov
 import openvino.opset14 as op
 
+# The bindings build their tables of NumPy types on first use, under a lock that deadlocks with
+# Python's own if two threads get there together. So the first use is here.
+op.constant(ov.Tensor(ov.Type.u8, [1]).data)
+
 
 def cpu_has_bfloat16() -> bool:
     return "BF16" in ov.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
@@ -55,7 +59,8 @@ class OpenVinoGraph(Graph):
             self.first_stage = x
         kernel, *bias = self.parameters(layer).values()
         pads = [kernel.shape[-1] // 2 if padded else 0] * 2
-        x = op.convolution(x, kernel, [stride, stride], pads, pads, [1, 1])
+        # A bare array would become a constant by way of a Python list, 60 times more slowly.
+        x = op.convolution(x, op.constant(kernel), [stride, stride], pads, pads, [1, 1])
         return op.add(x, _per_channel(bias[0])) if bias else x
 
     def batch_norm(self, x: Tensor, layer: str) -> Tensor:
@@ -98,7 +103,7 @@ class OpenVinoGraph(Graph):
 
     def dense(self, x: Tensor, layer: str) -> Tensor:
         kernel, *bias = self.parameters(layer).values()
-        x = op.matmul(x, kernel, False, True)
+        x = op.matmul(x, op.constant(kernel), False, True)
         return op.add(x, bias[0][None, None]) if bias else x
 
     def layer_norm(self, x: Tensor, layer: str, epsilon: float) -> Tensor:
