@@ -113,20 +113,22 @@ def _people(site: Host, visitor: Visitor, study: Study, status: Status) -> None:
                 access.revoke(name, by=by)
                 st.success(plain(f"{name}'s links have ended, and their devices are signed out."))
         if people[name].role == "reader" and not status.closed:
-            with (
-                st.expander("Withdraw this reader"),
-                st.form(f"withdraw-{key}-{name}", border=False),
-            ):
-                reason = st.text_input("Reason, for the audit trail", max_chars=500)
-                discard = st.checkbox("Leave their answers out of the results")
-                if st.form_submit_button("Withdraw for good"):
-                    study.withdraw(name, reason, discard=discard, by=by)
-                    st.success(plain(f"{name} has withdrawn."))
+            _withdrawal(study, name, by)
     with staff, st.form(f"staff-{key}", border=False):
         newcomer = st.text_input("New member of staff", max_chars=200)
         role = st.radio("Role", ("statistician", "coordinator"), horizontal=True)
         if st.form_submit_button("Invite"):
             show_links(access.links([newcomer], role, site.public_url, by=by))  # type: ignore[arg-type]
+
+
+def _withdrawal(study: Study, name: str, by: str) -> None:
+    with st.form(f"withdraw-{study.setup.study_id}-{name}", border=False):
+        reason = st.text_input("To withdraw this reader, give the reason", max_chars=500)
+        discard = st.checkbox("Leave their answers out of the results")
+        sure = st.checkbox("They cannot come back")
+        if st.form_submit_button("Withdraw") and _confirmed(sure):
+            study.withdraw(name, reason, discard=discard, by=by)
+            st.success(plain(f"{name} has withdrawn."))
 
 
 def _results(site: Host, visitor: Visitor, study: Study, status: Status) -> None:

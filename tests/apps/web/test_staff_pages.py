@@ -46,8 +46,8 @@ def test_a_coordinator_runs_a_study_from_invitation_to_report(site, chromium):
     click(page, "Revoke links")
     expect(page.get_by_text("devices are signed out")).to_be_visible()
     assert ann.get("/api/room").status_code == 401
-    click(page, "Withdraw this reader")
-    click(page, "Withdraw for good")
+    click(page, "They cannot come back")
+    click(page, "Withdraw")
     expect(page.get_by_text("ann has withdrawn")).to_be_visible()
 
     click(page, "Results")
