@@ -69,3 +69,17 @@ def chromium(program):
         browser = playwright.chromium.launch(executable_path=path)
         yield browser
         browser.close()
+
+
+@pytest.fixture(scope="session")
+def pristine_workspace(tmp_path_factory):
+    from tests.workspace import fill
+
+    return fill(tmp_path_factory.mktemp("workspace"))
+
+
+@pytest.fixture
+def workspace(pristine_workspace, tmp_path, monkeypatch):
+    """A fresh copy of tests/workspace.py's folder, as the working directory."""
+    monkeypatch.chdir(shutil.copytree(pristine_workspace, tmp_path / "workspace"))
+    return Path.cwd()

@@ -18,7 +18,7 @@ def read_bytes(path: PathLike, limit: int) -> bytes:
                 "file. Check the path, or split the file."
             )
         with file.open("rb") as stream:
-            return stream.read(file.stat().st_size or limit)  # A pipe has no size.
+            return stream.read(-1 if file.is_file() else limit)  # A pipe has no size to check.
     except OSError as error:
         raise InputError(f"{file}: {error.strerror}. Check the path.") from error
 

@@ -1,6 +1,9 @@
 """The `tiletrial` command. Command modules import the stages late, so `--help` is quick."""
 
+import errno
+import io
 import sys
+from typing import NoReturn
 
 import typer
 
@@ -19,8 +22,27 @@ for group in (demo, slides, models, studies, statistics):
 
 def main() -> None:
     """Run the command line, turning failures with a known cause into one message."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name that the console cannot show.
     try:
         app(prog_name="tiletrial")
-    except (TiletrialError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError) else 1)
+    except TiletrialError as error:
+        _stop(str(error), 2 if isinstance(error, InputError) else 1)
+    except OSError as error:
+        _stop(_explained(error), 1)
+    except MemoryError:
+        _stop("There is not enough memory. Use fewer --workers, or a larger machine.", 1)
+
+
+def _explained(error: OSError) -> str:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return (
+            f"The output cannot be written: {error.strerror}. "
+            "Make room and run the same command again."
+        )
+    return f"{error.filename}: {error.strerror}." if error.filename else str(error)
+
+
+def _stop(message: str, status: int) -> NoReturn:
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(status)

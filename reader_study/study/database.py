@@ -48,10 +48,10 @@ def study_engine(folder: Path) -> sa.Engine:
     """The database of an existing study, brought up to this release's schema."""
     if (folder / URL_FILE).exists():
         engine = postgres_engine((folder / URL_FILE).read_text().strip())
-    elif (folder / SQLITE_FILE).exists():
+    elif (folder / SQLITE_FILE).exists() and (folder / SQLITE_FILE).stat().st_size:
         engine = sqlite_engine(folder / SQLITE_FILE)
     else:
-        raise InputError(f"{folder}: {SQLITE_FILE} is missing. Restore it from a backup.")
+        raise InputError(f"{folder}: {SQLITE_FILE} is missing or empty. Restore it from a backup.")
     with transaction(engine) as connection:
         if connection.scalar(sa.text("SELECT version_num FROM alembic_version")) != REVISION:
             migrate(connection)
@@ -77,7 +77,7 @@ def postgres_engine(url: str) -> sa.Engine:
     try:
         return sa.create_engine(f"postgresql+psycopg://{rest}", pool_pre_ping=True)
     except ImportError:
-        raise InputError("PostgreSQL needs its driver: pip install 'tiletrial[postgres]'") from None
+        raise InputError("PostgreSQL needs its driver: pip install 'psycopg[binary]'") from None
     except ValueError as error:
         raise InputError(f"--database is no valid address: {error}") from None
 
@@ -89,6 +89,10 @@ def transaction(engine: sa.Engine) -> Iterator[sa.Connection]:
             yield connection
     except sa.exc.DBAPIError as error:
         cause = str(error.orig).splitlines()[0]
+        if getattr(error.orig, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
+            raise InputError(
+                f"{engine.url.database} is damaged ({cause}). Restore it from a backup."
+            ) from error
         raise StorageError(f"The database {engine.url} cannot be used: {cause}") from error
 
 

@@ -1,0 +1,24 @@
+"""Run every benchmark in turn, each in its own process. docs/figures.md holds the results."""
+
+import subprocess
+import sys
+
+BENCHMARKS = (
+    "commands",
+    "tiling",
+    "classifiers",
+    "reading_room",
+    "statistics",
+    "statistics_simulation",
+    "photos",
+    "photos_recipes",
+    "oralcam",
+)
+
+if __name__ == "__main__":
+    failed = []
+    for name in BENCHMARKS:
+        print(f"\n## {name}\n", flush=True)
+        if subprocess.run([sys.executable, "-m", f"benchmarks.{name}"]).returncode:
+            failed.append(name)
+    sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)

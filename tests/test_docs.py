@@ -1,0 +1,117 @@
+"""The commands in the README and the docs run, page by page and in order, and the links hold.
+
+Training is cut down to one fold, one epoch and, where it fits, the `tiny` network.
+"""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import classifiers
+import reader_study
+import wsi
+from apps.cli import app
+from reader_study.simulated_readers import simulate_readers
+from tests.processes import Terminal
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+# A synopsis; a database on another machine; the demo, which has a test of its own.
+NOT_RUN = ("[--", "example.org/oral", "tiletrial demo")
+
+
+def commands(page):
+    text = page.read_text().replace("\\\n", " ")
+    shown = re.findall(r"^(?: {4})?(tiletrial (?:[a-z]+) .*)$", code_of(text), re.MULTILINE)
+    runnable = [line for line in shown if not any(sign in line for sign in NOT_RUN)]
+    return [shlex.split(line, comments=True)[1:] for line in runnable]
+
+
+def code_of(text):
+    return "\n".join(re.findall(r"^```sh\n(?s:.*?)^```|^ {4}.*", text, re.MULTILINE))
+
+
+def cut_down(words):
+    if words[0] not in ("train", "compare"):
+        return words
+    line = re.sub(r" --(model|epochs|seeds|folds) \S+", "", shlex.join(words))
+    line += " --folds 1"
+    if not re.search(r"--recipe (photo|oralcam) ", line):  # These name their networks' stages.
+        line += " --model tiny"
+    if re.search(r"^compare|--optimizer|--recipe (?!photo )", line):
+        line += " --epochs 1"
+    return shlex.split(line + (" --seeds 2" if words[0] == "compare" else ""))
+
+
+@pytest.fixture
+def desk(workspace):
+    """The workspace, with its files under the other names that the pages use."""
+    for name in ("other-tiles", "new-photos"):
+        shutil.copytree("tiles", name)
+    shutil.copytree("qupath", "drawn")
+    shutil.copy("ratings.csv", "pilot.csv")
+    pd.read_csv("slides.csv").to_excel("slides.xlsx", index=False)
+    cases = pd.read_csv("tiles/cases.csv", dtype=str).groupby(["slide", "label"]).head(1)
+    for case in cases.itertuples():
+        Path("photos", case.label).mkdir(parents=True, exist_ok=True)
+        shutil.copy(Path("tiles", case.image), Path("photos", case.label))
+        label_file = Path("export/labels", case.image).with_suffix(".txt")
+        label_file.parent.mkdir(parents=True, exist_ok=True)
+        label_file.write_text("0 0.5 0.5 0.4 0.4\n" if case.label == "scc" else "")
+    Path("export/data.yaml").write_text("names: [caries]\n")
+    labels = cases["label"].map({"normal": "normal", "other": "mimic", "scc": "cancer"})
+    photos = cases.assign(image="tiles/" + cases["image"], label=labels, lesion_type="ulcer")
+    photos.to_csv("cases.csv", index=False)
+    return workspace
+
+
+def make_way_for(words):
+    """A page may write to a folder that the workspace has filled for other pages."""
+    if words[0] in ("tile", "train") and "-o" in words:
+        shutil.rmtree(words[words.index("-o") + 1], ignore_errors=True)
+    if words[0] == "serve" and not Path(words[1]).exists():
+        reader_study.create_study("STUDY.toml", words[1])
+    if words[:2] == ["study", "close"]:
+        simulate_readers(reader_study.open_study(words[2]))
+
+
+@pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: page.name)
+def test_the_commands_of_a_page_run(page, desk, executable):
+    for words in commands(page):
+        make_way_for(words)
+        if words[0] == "serve":
+            with Terminal(executable, *words, "--port", 0) as terminal:
+                terminal.wait_for("Ctrl\\+C")
+        else:
+            done = CliRunner().invoke(app, cut_down(words), catch_exceptions=False)
+            assert done.exit_code == 0, f"{words}: {done.output}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files_and_headings(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        file = page.parent / target if target else page
+        assert file.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", file.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+@pytest.mark.parametrize("package", [wsi, classifiers, reader_study])
+def test_every_public_name_is_documented(package):
+    page = (ROOT / "docs" / "api.md").read_text()
+
+    assert [name for name in package.__all__ if not re.search(rf"`{name}\b", page)] == []
+
+
+def test_the_api_example_runs(desk, capsys):
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "api.md").read_text(), re.DOTALL)
+
+    exec(example[1].replace('recipe="default"', 'recipe="recipe.toml"'), {})
+
+    assert "macro AUC" in capsys.readouterr().out

@@ -1,0 +1,104 @@
+"""Every command meets a full disk, Ctrl+C and damaged files with one message, and loses nothing."""
+
+import os
+import resource
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.processes import Terminal
+
+GIGABYTE = 10**9
+
+# A command, and a file that it writes only when it has gone well.
+WRITERS = {
+    "tile slides -o out --size 32": "out/cases.csv",
+    "train tiles -o out --recipe recipe.toml": "out/report.html",
+    "predict model tiles -o out": "out/scores.csv",
+    "predict model slides -o out": "out/scores.csv",
+    "study create STUDY.toml -o out": "out/study.sqlite",
+    "study backup closed -o out.zip": "out.zip",
+    "study export closed -o out.csv": "out.csv",
+    "analyze ratings.csv -o out": "out/tables.xlsx",
+}
+
+# A file of the workspace, and a command that reads it.
+READERS = {
+    "slides/a.svs": "tile slides/a.svs -o out",
+    "qupath/a.geojson": "tile slides -o out --annotations qupath/a.geojson",
+    "slides.csv": "tile slides -o out --sheet slides.csv",
+    "tiles/cases.csv": "train tiles/cases.csv -o out --recipe recipe.toml",
+    "tiles/s0-scc-0.png": "train tiles -o out --recipe recipe.toml",
+    "recipe.toml": "train tiles -o out --recipe recipe.toml",
+    "model/model.json": "predict model tiles -o out",
+    "model/weights.safetensors": "predict model tiles -o out",
+    "STUDY.toml": "study create STUDY.toml -o out",
+    "model/test_scores.csv": "study create STUDY.toml -o out",
+    "closed/study.sqlite": "study status closed",
+    "ratings.csv": "analyze ratings.csv -o out",
+}
+
+
+def limit(kind, amount):
+    return lambda: resource.setrlimit(kind, (amount, amount))
+
+
+def inputs():
+    """The size and time of every file that is no output and no database in use."""
+    files = (file for file in Path().rglob("*") if file.is_file())
+    return {
+        file: (file.stat().st_size, file.stat().st_mtime_ns)
+        for file in files
+        if not file.parts[0].startswith("out") and "sqlite" not in file.name
+    }
+
+
+@pytest.mark.parametrize("command", WRITERS)
+def test_a_full_disk_gives_one_message_and_the_same_command_then_works(
+    tiletrial, workspace, command
+):
+    before = inputs()
+
+    done = tiletrial(*command.split(), status=1, preexec_fn=limit(resource.RLIMIT_FSIZE, 1000))
+
+    assert done.stderr.lower().count("error") == 1, done.stderr
+    assert not Path(WRITERS[command]).exists()
+    tiletrial(*command.split())
+    assert Path(WRITERS[command]).stat().st_size > 1000
+    assert inputs() == before
+
+
+@pytest.mark.parametrize("command", [command for command in WRITERS if "-o out." not in command])
+def test_ctrl_c_stops_quietly_and_the_same_command_then_works(
+    tiletrial, executable, workspace, command
+):
+    before = inputs()
+
+    with Terminal(executable, *command.split()) as terminal:
+        while not Path("out").exists():
+            assert terminal.process.poll() is None
+            time.sleep(0.001)
+        status = terminal.press_ctrl_c()
+
+    assert "Traceback" not in terminal.printed
+    if not Path(WRITERS[command]).exists():  # Or it was quicker than the key.
+        assert status == 130
+        tiletrial(*command.split())
+    assert Path(WRITERS[command]).stat().st_size > 1000
+    assert inputs() == before
+
+
+@pytest.mark.parametrize("size", [0, 11, 20 * GIGABYTE], ids=["empty", "truncated", "oversized"])
+@pytest.mark.parametrize("file", READERS)
+def test_a_damaged_file_is_named_within_caps_on_memory_and_time(tiletrial, workspace, file, size):
+    os.truncate(file, min(size, 11))
+    os.truncate(file, size)  # A sparse file: it takes no room.
+    before = inputs()
+
+    cap = limit(resource.RLIMIT_DATA, 3 * GIGABYTE)
+    done = tiletrial(*READERS[file].split(), status=2, preexec_fn=cap, timeout=60)
+
+    assert done.stderr.startswith("Error: ")
+    assert Path(file).name in done.stderr
+    assert inputs() == before

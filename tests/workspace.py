@@ -1,0 +1,32 @@
+"""A folder with one small, synthetic example of everything that commands take in."""
+
+import classifiers
+from reader_study import create_study
+from reader_study.simulated_readers import simulate_readers
+from tests.classifiers.samples import FROZEN, write_slide, write_tiles
+from tests.wsi.slides import feature, square, write_geojson
+
+RECIPE = 'extends = "default"\n[network]\nmodel = "tiny"\nsize = 32\n[split]\nfolds = 1\n'
+PROTOCOL = """\
+cases = "model/test_cases.csv"
+assistance = "model/test_scores.csv"
+readers = ["r1", "r2", "r3"]
+simulated = true
+washout_days = 0
+"""
+
+
+def fill(folder):
+    (folder / "slides").mkdir()
+    write_slide(folder / "slides" / "a.svs", mpp=0.5)
+    (folder / "qupath").mkdir()
+    write_geojson(folder / "qupath" / "a.geojson", feature("Tumor", square(512, 0, 1024, 768)))
+    (folder / "slides.csv").write_text("slide,patient\na,p1\n")
+    (folder / "recipe.toml").write_text(RECIPE)
+    classifiers.train(write_tiles(folder / "tiles"), folder / "model", FROZEN, folds=3)
+    (folder / "STUDY.toml").write_text(PROTOCOL)
+    study = create_study(folder / "STUDY.toml", folder / "closed")
+    simulate_readers(study)
+    study.close()
+    study.export(folder / "ratings.csv")
+    return folder
