@@ -28,7 +28,7 @@ class Settings(BaseModel):
 def read_toml(path: PathLike) -> dict[str, Any]:
     """Parse a TOML file."""
     try:
-        return tomllib.loads(read_text(path, MAX_TOML_BYTES))
+        values = tomllib.loads(read_text(path, MAX_TOML_BYTES))
     except tomllib.TOMLDecodeError as error:
         raise InputError(
             f"{path} is not valid TOML: {error}. Put text in straight quotes, "
@@ -36,6 +36,9 @@ def read_toml(path: PathLike) -> dict[str, Any]:
         ) from error
     except RecursionError as error:
         raise InputError(f"{path} is nested too deeply to be a settings file.") from error
+    if not values:
+        raise InputError(f"{path} holds no settings. Check that it was saved.")
+    return values
 
 
 def validated(model: type[Model], values: Mapping[str, Any], source: PathLike) -> Model:

@@ -12,13 +12,14 @@ class Plan(Settings):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "'readers' is missing"),
+        ("", "holds no settings"),
+        ("washout_days = 1", "'readers' is missing"),
         ("readers = []\nwashout_day = 1", "rename it to 'washout_days'"),
         ("readers = []\nwashout_days = nan", "'washout_days': .* finite"),
         ("readers = [r1]", "not valid TOML.*line 1"),
         ("readers = " + "[" * 100_000, "nested too deeply|not valid TOML"),
     ],
-    ids=["missing", "misspelt", "nan", "unquoted", "nested"],
+    ids=["empty", "missing", "misspelt", "nan", "unquoted", "nested"],
 )
 def test_bad_settings_name_the_file_and_the_key(tmp_path, text, message):
     path = tmp_path / "plan.toml"
