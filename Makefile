@@ -19,9 +19,10 @@ test: .venv/.installed-dev
 benchmarks: .venv/.installed-dev
 	$(BIN)/python -m benchmarks
 
+# TensorFlow wants another h5py on each Python, which one resolution for all of them misses.
 constraints: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --universal --python-version 3.11 \
-		--no-header --no-annotate --output-file constraints.txt
+		--no-emit-package h5py --no-header --no-annotate --output-file constraints.txt
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit("tiletrial needs Python 3.11 or newer: try make PYTHON=python3.12" if sys.version_info < (3, 11) else 0)'
