@@ -20,7 +20,6 @@ import numpy as np
 import tifffile
 
 WORKERS = 2
-ROUNDS = 3
 WARMED_BYTES = 3 << 30
 # A small parent, since a child's peak memory starts at its parent's. The kernel reports the peak
 # of the largest process, among the command and its workers.
@@ -65,7 +64,7 @@ def timed(command: Sequence[object], output: Path) -> Run:
 
 
 def compare(
-    title: str, slides: Path, peers: Sequence[str], *options: object, rounds: int = ROUNDS
+    title: str, slides: Path, peers: Sequence[str], *options: object, rounds: int = 1
 ) -> None:
     """Print each tool's median. The tools take turns, so that all meet the same machine."""
     runs: dict[str, list[Run]] = {name: [] for name in ("tiletrial", *peers)}
@@ -88,9 +87,10 @@ def show(title: str, runs: dict[str, list[Run]]) -> None:
     for name, repeats in runs.items():
         seconds, last = [run.seconds for run in repeats], repeats[-1]
         median = statistics.median(seconds)
+        spread = f" ({min(seconds):.2f} to {max(seconds):.2f})" if seconds[1:] else ""
         print(
-            f"| {title} | {PEERS.get(name, name)} | {last.tiles:,} | {median:.2f} "
-            f"({min(seconds):.2f} to {max(seconds):.2f}) | {median / own_seconds:.1f}× "
+            f"| {title} | {PEERS.get(name, name)} | {last.tiles:,} | {median:.2f}{spread} "
+            f"| {median / own_seconds:.1f}× "
             f"| {last.user_seconds:.1f} | {last.kilobytes_a_tile:.0f} "
             f"| {last.peak_megabytes:.0f} |",
             flush=True,
@@ -113,7 +113,7 @@ def made_slide(scratch: Path, across: int = 14, down: int = 12) -> Path:
 
 
 def gigapixel(scratch: Path) -> None:
-    compare("1.04 gigapixels, JPEG", made_slide(scratch), list(PEERS))
+    compare("1.04 gigapixels, JPEG", made_slide(scratch), list(PEERS), rounds=3)
 
 
 def from_python(scratch: Path) -> None:
@@ -186,7 +186,7 @@ def single_level(scratch: Path) -> None:
     with path.open("r+b") as file:
         file.seek(link)
         file.write(bytes(8))
-    compare("1.04 gigapixels, no pyramid", path, [], rounds=1)
+    compare("1.04 gigapixels, no pyramid", path, [])
 
 
 def small_slides(scratch: Path) -> None:
@@ -198,12 +198,12 @@ def small_slides(scratch: Path) -> None:
 
 
 def ten_gigapixels(scratch: Path) -> None:
-    compare("10.4 gigapixels, JPEG", made_slide(scratch, 44, 38), [], rounds=1)
+    compare("10.4 gigapixels, JPEG", made_slide(scratch, 44, 38), [])
 
 
 def normalised(scratch: Path) -> None:
     for method in ("macenko", "reinhard"):
-        compare(f"1.04 gigapixels, {method}", made_slide(scratch), [], "--stain", method, rounds=1)
+        compare(f"1.04 gigapixels, {method}", made_slide(scratch), [], "--stain", method)
 
 
 PARTS = (
