@@ -15,8 +15,8 @@ from classifiers.networks.openvino_graph import cpu_has_bfloat16, openvino_model
 from classifiers.streams import ahead, batched
 from tiletrial_core.executor import cores
 
-# `part-bfloat16` keeps the first stage in float32. Tissue looks much alike there, so a fine-tuned
-# batch normalisation magnifies small differences up to 35 times, and their rounding with them.
+# `part-bfloat16` keeps the first stage in float32. ResNet50 carries small signals on large
+# constants there, and most of its error in bfloat16 comes from rounding them.
 Precision = Literal["float32", "part-bfloat16", "bfloat16", "float16"]
 _Forward = Callable[[np.ndarray], list[np.ndarray]]
 
@@ -48,9 +48,11 @@ class Engine:
             self._images_at_once, self._threads = _KERAS_BATCH // views, 1
             self._forward = _keras(encoder, precision, with_maps)
         else:
-            self._images_at_once, self._threads = 1, threads or cores()
-            streams = 1 if singly else self._threads
-            self._forward = _openvino(encoder, views, precision, self._threads, streams, with_maps)
+            threads = threads or cores()
+            streams = 1 if singly else threads
+            # Two images for each stream, so that none waits for Python to hand it the next.
+            self._images_at_once, self._threads = 1, 2 * streams
+            self._forward = _openvino(encoder, views, precision, threads, streams, with_maps)
 
     def features(self, images: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         """Each image's features, averaged over its views."""
