@@ -174,7 +174,7 @@ def _hrnet(graph: Graph, x: Tensor, layout: Layout) -> Iterator[Stage]:
     for index, branch in enumerate(branches[1:]):
         x = graph.relu(_normed(graph, x, f"downsamp_modules.{index}", 2))
         x = graph.add(x, _residual_blocks(graph, branch, f"incre_modules.{index + 1}"))
-    yield partial(graph.sequence, x)
+    yield lambda: graph.scale(graph.sequence(x), "output_gain")
 
 
 def _exchanged(graph: Graph, branches: list[Tensor], module: str) -> list[Tensor]:

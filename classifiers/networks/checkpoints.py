@@ -25,6 +25,9 @@ HUB_NAMES = {
     "resnet50": "timm/resnet50.a1_in1k",
     "vgg16": "timm/vgg16.tv_in1k",
 }
+# HRNet's last map is this many times fainter than a ResNet's, since the head that we drop
+# normalises it. Without the gain, a new head hardly learns at the usual rates.
+_HRNET_GAIN = 32
 _WEIGHTS_FILE = "model.safetensors"
 _CLASSIFIER = re.compile(
     r"(fc|head|pre_logits|classifier|pooler|final_layer)\.|.*(_tracked|mask_token)$"
@@ -74,6 +77,9 @@ def load_checkpoint(model: str, size: int, seed: int) -> Encoder:
         raise unsupported(model, "its layers are of another kind")
     if family == "hrnet" and size % 32:
         raise InputError(f"{model} needs a 'network.size' that is a multiple of 32, not {size}.")
+    if family == "hrnet":
+        width = len(weights["downsamp_modules.2.0.weight"])
+        weights["output_gain"] = np.full(width, _HRNET_GAIN, np.float32)
     facts = {
         "mean": config.get("image_mean", config.get("mean")),
         "std": config.get("image_std", config.get("std")),
