@@ -222,6 +222,6 @@ def _groups(cases: pd.DataFrame, picture: np.ndarray) -> np.ndarray:
 
 def components(count: int, pairs: Iterable[tuple[int, int]]) -> np.ndarray:
     """A number for each of `count` things, which those that pairs connect have in common."""
-    ends = np.fromiter(pairs, dtype=(np.int64, 2)).T
-    links = coo_array((np.ones(ends.shape[1]), tuple(ends)), shape=(count, count))
+    ends = np.fromiter(pairs, dtype=(np.int64, 2))
+    links = coo_array((np.ones(len(ends)), tuple(ends.T)), shape=(count, count))
     return connected_components(links, directed=False)[1]

@@ -6,6 +6,7 @@ that was not scored.
 """
 
 from collections.abc import Iterator, Sequence
+from math import prod
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -160,9 +161,9 @@ def _ranks(scores: NDArray[Any]) -> Integers:
 
 def _placements(ranks: Integers, sides: Integers) -> Floats:
     """For each case, the pairs it forms with the other side that are in the right order."""
-    shape = (len(ranks), 3, ranks.max() + 1)
+    shape = (len(ranks), 3, int(ranks.max()) + 1)
     slots = (sides + 3 * np.arange(len(ranks))[:, None]) * shape[2] + ranks
-    counts = np.bincount(slots.ravel(), minlength=np.prod(shape)).reshape(shape)[:, :_UNSCORED]
+    counts = np.bincount(slots.ravel(), minlength=prod(shape)).reshape(shape)[:, :_UNSCORED]
     below = counts.cumsum(axis=2) - counts / 2
     wins = np.zeros(shape)
     wins[:, _POSITIVE] = below[:, _NEGATIVE]

@@ -65,7 +65,8 @@ class _Canvas:
         seeds = np.ones((HEIGHT, WIDTH), np.uint8)
         seeds[centres[:, 1], centres[:, 0]] = 0
         _, cells = cv2.distanceTransformWithLabels(seeds, cv2.DIST_L2, 5)
-        shade = self.random.normal(1, 0.11, cells.max() + 1).astype(np.float32)[cells]
+        shades = self.random.normal(1, 0.11, int(cells.max()) + 1).astype(np.float32)
+        shade = shades[np.asarray(cells, np.int32)]
         border = (cells != np.roll(cells, 1, axis=0)) | (cells != np.roll(cells, 1, axis=1))
         return shade + border * np.float32(0.55)
 

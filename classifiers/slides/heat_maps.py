@@ -82,4 +82,6 @@ def _save(picture: np.ndarray, title: str, key: list[tuple[np.ndarray, str]], pa
         top, length = height + _MARGIN + line * _LINE, max(len(colours) * 3 // 4, 18)
         page.paste(Image.fromarray(colours[None]).resize((length, 18)), (_MARGIN, top))
         draw.text((_MARGIN + length + 8, top), text, INK, font)
-    cv2.imwrite(str(path), cv2.cvtColor(np.asarray(page), cv2.COLOR_RGB2BGR))
+    # `cv2.imwrite` would not raise on a full disk.
+    _, png = cv2.imencode(".png", cv2.cvtColor(np.asarray(page), cv2.COLOR_RGB2BGR))
+    path.write_bytes(png.tobytes())

@@ -93,7 +93,7 @@ def standalone(reads: Reads, primary: str, options: Options) -> Json:
         readers, beside = (each.only_reads(both).measure(primary) for each in (panel, model))
         gaps = _arm_intervals(readers - beside, panel, options)
         result[name] = {
-            "cases": model.read.sum(),
+            "cases": int(model.read.sum()),
             "endpoints": alone,
             "comparisons": [
                 {"arm": arm, "against": name, **interval_json(gap, "difference"), "p": gap.p}

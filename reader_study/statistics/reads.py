@@ -201,7 +201,7 @@ def _per(cells: pd.Series, owner: Integers) -> pd.Series | None:
 def _units(
     table: Scores, rows: pd.DataFrame, case: Integers, options: Options
 ) -> tuple[str, Units]:
-    count, column = case.max() + 1, options.cluster_by or cluster_column(rows) or "none"
+    count, column = int(case.max()) + 1, options.cluster_by or cluster_column(rows) or "none"
     if fold(column) == "none":
         return "case", Units.of(count)
     column = choose(column, [*rows.columns.drop(table.score_columns), "none"], "column", table.name)
