@@ -77,7 +77,8 @@ def other_assumptions(panel: Panel, primary: str, statistic: Statistic, options:
 
 def standalone(reads: Reads, primary: str, options: Options) -> Json:
     """Each model alone, and against the readers of each arm on the very cases that they read."""
-    panel, models, result = reads.panel, reads.models, {}
+    panel, models = reads.panel, reads.models
+    result: Json = {}
     if models is None:
         return {}
     for place, name in enumerate(models.arms):
