@@ -18,6 +18,7 @@ import wsi
 from apps.cli import app
 from reader_study.simulated_readers import simulate_readers
 from tests.processes import Terminal
+from tests.wsi.slides import feature, square, tissue, write_geojson, write_slide
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -51,8 +52,12 @@ def cut_down(words):
 @pytest.fixture
 def desk(workspace):
     """The workspace, with its files under the other names that the pages use."""
-    for name in ("other-tiles", "new-photos"):
-        shutil.copytree("tiles", name)
+    shutil.copytree("tiles", "other-tiles")
+    halves = feature("normal", square(0, 0, 512, 512)), feature("scc", square(512, 0, 1024, 512))
+    for seed, name in enumerate("abcde"):
+        write_slide(Path(f"slides/{name}.svs"), tissue(1024, 512, seed))
+        write_geojson(Path(f"qupath/{name}.geojson"), *halves)
+    Path("slides.csv").write_text("slide,patient\na,p1\nb,p2\nc,p3\nd,p4\ne,p5\n")
     shutil.copytree("qupath", "drawn")
     shutil.copy("ratings.csv", "pilot.csv")
     pd.read_csv("slides.csv").to_excel("slides.xlsx", index=False)
@@ -63,6 +68,7 @@ def desk(workspace):
         label_file = Path("export/labels", case.image).with_suffix(".txt")
         label_file.parent.mkdir(parents=True, exist_ok=True)
         label_file.write_text("0 0.5 0.5 0.4 0.4\n" if case.label == "scc" else "")
+    shutil.copytree("photos/scc", "new-photos")
     Path("export/data.yaml").write_text("names: [caries]\n")
     labels = cases["label"].map({"normal": "normal", "other": "mimic", "scc": "cancer"})
     photos = cases.assign(image="tiles/" + cases["image"], label=labels, lesion_type="ulcer")
@@ -80,7 +86,7 @@ def make_way_for(words):
         simulate_readers(reader_study.open_study(words[2]))
 
 
-@pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(commands, PAGES)], ids=lambda page: page.name)
 def test_the_commands_of_a_page_run(page, desk, executable):
     for words in commands(page):
         make_way_for(words)

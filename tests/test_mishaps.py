@@ -1,6 +1,7 @@
 """Every command meets a full disk, Ctrl+C and damaged files with one message, and loses nothing."""
 
 import os
+import re
 import resource
 import time
 from pathlib import Path
@@ -62,7 +63,7 @@ def test_a_full_disk_gives_one_message_and_the_same_command_then_works(
 
     done = tiletrial(*command.split(), status=1, preexec_fn=limit(resource.RLIMIT_FSIZE, 1000))
 
-    assert done.stderr.lower().count("error") == 1, done.stderr
+    assert re.findall(r"(?im)^.*?error", done.stderr) == ["Error"], done.stderr
     assert not Path(WRITERS[command]).exists()
     tiletrial(*command.split())
     assert Path(WRITERS[command]).stat().st_size > 1000

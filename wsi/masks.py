@@ -51,7 +51,7 @@ def _marked(mask: Slide, downsample: float) -> np.ndarray:
 
 def _stored_samples(mask: Slide) -> np.ndarray:
     try:
-        samples: np.ndarray = imagecodecs.imread(mask.path, codec=mask.format)
+        samples: np.ndarray = imagecodecs.imread(mask.path, mask.format)
     except ValueError as error:
         raise InputError(f"{mask.path} is damaged. Export the mask again.") from error
     return samples

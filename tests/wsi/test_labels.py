@@ -175,7 +175,7 @@ def test_qupath_measures_from_the_scanned_area_and_imagescope_from_the_corner(tm
     [
         ("", "is empty"),
         ('{"features": [', "line 1"),
-        ("[" * 100_000, "recursion"),
+        ("[" * 100_000, "decoding a JSON array"),
         ('{"settings": 1}', "feature 1"),
         (json.dumps([band("a", 0, 1), band("a", 0, float("nan"))]), "feature 2"),
         ("<Annotations><Annotation>", "line 1"),
