@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraints constraints.txt
+# An editable install leaves our own modules to be compiled at start-up.
+COMPILE := $(BIN)/python -m compileall -q apps classifiers reader_study tiletrial_core wsi
 
 .PHONY: install demo test benchmarks constraints
 
@@ -31,8 +33,10 @@ $(BIN)/uv:
 
 .venv/.installed: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) --editable .
+	$(COMPILE)
 	@touch $@
 
 .venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) --editable '.[dev]'
+	$(COMPILE)
 	@touch $@ .venv/.installed
