@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
+
 import classifiers
 import reader_study
 import wsi
@@ -56,7 +58,10 @@ def run_demo(output: PathLike) -> Demo:
     note(f"1/5 Drawing {SLIDES} synthetic slides")
     _draw_missing_slides(slides)
     note("2/5 Tiling them")
-    wsi.tile(slides, tiles, annotations=slides).raise_for_failures()
+    sheet = pd.DataFrame({"slide": sorted(path.stem for path in slides.glob("[!.]*.svs"))})
+    wsi.tile(
+        slides, tiles, annotations=slides, sheet=sheet.assign(synthetic=True)
+    ).raise_for_failures()
     note("3/5 Training a small network, so that each slide is scored by one that never met it")
     if not (model / "report.html").exists():
         classifiers.train(tiles, model, recipe="tiny", folds=3, explain=True)

@@ -67,6 +67,10 @@ class Dataset:
         counts = np.bincount(self.labels[rows], minlength=len(self.classes)).clip(min=1)
         return len(rows) / (len(counts) * counts) if balanced else np.ones(len(counts))
 
+    @property
+    def synthetic(self) -> bool:
+        return "true" in {mark.lower() for mark in self.cases.get("synthetic", ())}
+
     def digest(self, metadata: Sequence[str] = ()) -> str:
         """A hash of the images, their labels, their grouping and any `metadata` columns."""
         parts: tuple[np.ndarray, ...] = (

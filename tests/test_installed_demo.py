@@ -70,6 +70,7 @@ def test_the_demo_reports_and_lets_a_visitor_rate(installed, chromium, program, 
     results = json.loads((report / "results.json").read_text())
     assert len(results["endpoints"]["macro_auc"]["arms"]["aided"]["readers"]) == 6
     assert "simulated" in (report / "report.html").read_text().lower()
+    assert "The images are synthetic" in (report.parent / "model" / "report.html").read_text()
 
     subprocess.run([installed, "demo", "--no-serve"], cwd=tmp_path, check=True)
     assert json.loads((report / "results.json").read_text())["endpoints"] == results["endpoints"]

@@ -18,6 +18,8 @@ _HARDLY_LEARNED_AUC = 0.6
 def cautions(dataset: Dataset, recipe: Recipe, outcomes: list[Outcome]) -> list[str]:
     """The limits of the data, the split and the fits, one or two sentences each."""
     found = []
+    if dataset.synthetic:
+        found.append("The images are synthetic. These figures say nothing about real tissue.")
     if recipe.split.by == "tile":
         found.append(
             "Split by tile: one slide's tiles can be in both training and test, so these figures "

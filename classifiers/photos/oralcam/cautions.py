@@ -14,7 +14,7 @@ _FEW_PHOTOGRAPHS = 10
 def data_cautions(run: Run) -> Iterator[str]:
     examples = run.examples
     dataset, annotations = examples.dataset, examples.annotations
-    if examples.synthetic:
+    if dataset.synthetic:
         yield "The marks, answers and drawings are synthetic. No figure here is clinical accuracy."
     if dataset.unit == "image" or not cluster_column(dataset.cases):
         yield (

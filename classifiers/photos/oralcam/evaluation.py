@@ -97,7 +97,7 @@ def evaluate(fitter: Fitter, start: Backbone, hashes: dict[str, str]) -> Outcome
         coding=coding if fused_heads else Coding(),
         points=(),
         points_with_priors=(),
-        synthetic=examples.synthetic,
+        synthetic=examples.dataset.synthetic,
         recipe=recipe.model_dump(mode="json"),
         seed=fitter.seed,
         hashes=hashes,

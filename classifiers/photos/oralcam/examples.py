@@ -61,10 +61,6 @@ class Examples:
     def conditions(self) -> tuple[str, ...]:
         return self.boxed + self.labelled
 
-    @property
-    def synthetic(self) -> bool:
-        return "true" in {mark.lower() for mark in self.dataset.cases.get("synthetic", ())}
-
     @cached_property
     def parts(self) -> np.ndarray:
         """The train, valid or test folder that each photograph came in."""
