@@ -198,9 +198,11 @@ def _class_columns(sheet: Sheet) -> dict[str, str]:
     named = [column for column in header if fold(column) in labels]
     columns = prefixed or {column: column for column in _with_absent_classes(sheet, named)}
     if not columns:
+        # Without the truth, columns that are named after classes cannot be told from others.
+        also = "" if "truth" in header else "no 'truth' column, "
         raise InputError(
-            f"{sheet.name} has no 'score' column and no 'score_<class>' columns; its header is: "
-            f"{', '.join(header[:20])}. Add or rename the columns that hold the ratings."
+            f"{sheet.name} has {also}no 'score' column and no 'score_<class>' columns; "
+            f"its header is: {', '.join(header[:20])}. Add or rename those columns."
         )
     return columns
 

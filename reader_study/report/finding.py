@@ -86,7 +86,7 @@ def _model(name: str) -> str:
 
 def _in(arm: str) -> str:
     plain = {AIDED: "with the model", UNAIDED: "without the model"}
-    return plain.get(arm, f"in arm {arm}" if len(arm) < 3 else f"with {arm}")
+    return plain.get(arm, f"in arm {arm}" if len(arm) < 3 else f"in the arm “{arm}”")
 
 
 def _one_arm(result: Json, primary: Json, subject: str) -> str:

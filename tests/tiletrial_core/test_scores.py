@@ -76,6 +76,7 @@ def test_standalone_marks_a_model(read):
         (CLEAN + ",aided,9,scc,1,2\n", "row 5: 'reader' is empty"),
         ("case,truth,score\na,scc,1\n", "--positive"),
         ("case,truth,grade\na,1,1\n", "no 'score' column"),
+        ("case,diagnosis,normal,scc\na,scc,1,9\n", "no 'truth' column"),
         ("reader,truth,score\na,1,1\n", "no column 'case'"),
     ],
 )
