@@ -27,7 +27,8 @@ from playwright.sync_api import Browser, Page, sync_playwright
 
 from reader_study.study import Study, create_study, open_study, verify_study
 from tests.apps.web.driver import LAPTOP, RatingPage, Server, http_client, sign_in
-from tests.reader_study.study.helpers import CLASSES, free_port, read
+from tests.processes import free_port
+from tests.reader_study.study.helpers import CLASSES, read
 
 READERS = 50
 RATINGS_TIMED = 100

@@ -16,6 +16,7 @@ GIGABYTE = 10**9
 WRITERS = {
     "tile slides -o out --size 32": "out/cases.csv",
     "train tiles -o out --recipe recipe.toml": "out/report.html",
+    "compare tiles -o out --recipe recipe.toml --seeds 2": "out/report.html",
     "predict model tiles -o out": "out/scores.csv",
     "predict model slides -o out": "out/scores.csv",
     "study create STUDY.toml -o out": "out/study.sqlite",

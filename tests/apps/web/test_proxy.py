@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from tests.apps.web.driver import RatingPage, Server, link_for, sign_in
-from tests.reader_study.study.helpers import free_port, make_study
+from tests.processes import free_port
+from tests.reader_study.study.helpers import make_study
 
 HOSTING = Path(__file__).parents[3] / "docs" / "hosting.md"
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.reader_study.study.helpers import Clock, free_port, make_study
+from tests.processes import free_port
+from tests.reader_study.study.helpers import Clock, make_study
 
 
 @pytest.fixture(scope="session")

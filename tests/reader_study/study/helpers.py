@@ -1,7 +1,5 @@
 """Small synthetic studies."""
 
-import socket
-
 import numpy as np
 import pandas as pd
 from PIL import Image
@@ -23,11 +21,6 @@ class Clock:
     def __call__(self):
         self.now += 1
         return self.now
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def write_tables(folder, count=12, size=16, classes=CLASSES):
