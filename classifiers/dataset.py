@@ -24,6 +24,7 @@ from tiletrial_core.executor import cores
 from tiletrial_core.files import read_bytes
 from tiletrial_core.progress import progress
 from tiletrial_core.sheets import Table
+from tiletrial_core.wording import first_few
 
 MAX_CLASSES = 100
 _NAMED_IN_A_MESSAGE = 20
@@ -148,11 +149,9 @@ def file_hash(content: bytes) -> str:
 
 def unreadable(name: str, problems: list[str]) -> InputError:
     """One message for all the images of a table that could not be read."""
-    unnamed = len(problems) - _NAMED_IN_A_MESSAGE
-    lines = [*problems[:_NAMED_IN_A_MESSAGE], *([f"and {unnamed:,} more"] if unnamed > 0 else [])]
     return InputError(
-        f"{name}: {len(problems):,} of its images cannot be read. Replace or remove them.\n  "
-        + "\n  ".join(lines)
+        f"{name}: {len(problems):,} of its images cannot be read. Replace or remove them."
+        + first_few(problems, _NAMED_IN_A_MESSAGE)
     )
 
 

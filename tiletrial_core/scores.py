@@ -29,8 +29,8 @@ _ALIASES = {
     "reader_id": "reader",
     "readerid": "reader",
 }
-_YES, _NO = ("1", "1.0", "true", "yes"), ("0", "0.0", "false", "no")
-_USUALLY_NEGATIVE = (*_NO, "normal", "benign", "negative", "healthy", "control")
+YES, NO = ("1", "1.0", "true", "yes"), ("0", "0.0", "false", "no")
+_USUALLY_NEGATIVE = (*NO, "normal", "benign", "negative", "healthy", "control")
 
 
 @dataclass(frozen=True)
@@ -171,11 +171,11 @@ def _settle_kind(sheet: Sheet, standalone: Collection[str]) -> None:
 def _yes_or_no(sheet: Sheet, column: str) -> pd.Series:
     typed = sheet.rows[column]
     cells = typed.str.lower()
-    unknown = ~cells.isin([*_YES, *_NO]) & ~typed.isin(NO_VALUE)
+    unknown = ~cells.isin([*YES, *NO]) & ~typed.isin(NO_VALUE)
     if unknown.any():
         row = unknown.idxmax()
         raise sheet.error(row, f"{column!r} is {typed[row]!r}. Write true or false.")
-    return cells.isin(_YES).astype("boolean").mask(typed.isin(NO_VALUE))
+    return cells.isin(YES).astype("boolean").mask(typed.isin(NO_VALUE))
 
 
 def _labels(sheet: Sheet) -> dict[str, str]:
@@ -262,9 +262,9 @@ def _with_one_score(sheet: Sheet, columns: dict[str, str], positive: str | None)
         others = [label for label in labels.values() if label != positive]
         negative = others[0] if len(others) == 1 else f"not {positive}"
         truth = dict.fromkeys(others, negative)
-    elif set(labels) <= {*_YES, *_NO}:
+    elif set(labels) <= {*YES, *NO}:
         negative, positive = "0", "1"
-        truth = {label: positive if key in _YES else negative for key, label in labels.items()}
+        truth = {label: positive if key in YES else negative for key, label in labels.items()}
     else:
         raise InputError(
             f"{sheet.name}: 'truth' holds {', '.join(list(labels.values())[:10])}, not 0 and 1. "

@@ -6,7 +6,7 @@ from dataclasses import replace
 from reader_study.report import behaviour, breakdown, figures, performance
 from reader_study.report.finding import in_brief
 from reader_study.report.methods import REFERENCES, methods_text
-from reader_study.report.words import Json, capital, counted, listed
+from reader_study.report.words import Json, capital, listed
 from reader_study.statistics.panel import Panel
 from tiletrial_core.report import (
     Block,
@@ -19,6 +19,7 @@ from tiletrial_core.report import (
     Paragraph,
 )
 from tiletrial_core.report.document import NO_FIGURE
+from tiletrial_core.wording import counted
 
 _TITLES = {"reader": "Reader study report", "model": "Model report", "marker": "Marker report"}
 _LEFT_OUT = {

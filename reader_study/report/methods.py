@@ -1,7 +1,8 @@
 """A methods section that says what this analysis did, ready for a paper."""
 
-from reader_study.report.words import Json, counted, listed
+from reader_study.report.words import Json, listed
 from tiletrial_core.paired import EXACT_WILCOXON_PAIRS
+from tiletrial_core.wording import counted
 
 REFERENCES = (
     "Sources of the methods: Obuchowski and Rockette (1995) and Hillis (2007, 2014) for the "

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from reader_study.report.words import Json, capital, counted
+from reader_study.report.words import Json, capital
 from reader_study.statistics.design import ENOUGH_CLUSTERS
 from reader_study.statistics.power import LARGEST
 from tiletrial_core.report import DataTable
+from tiletrial_core.wording import counted
 
 
 def finding(values: Json) -> str:

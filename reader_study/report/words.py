@@ -13,11 +13,6 @@ P_FORMATS = {
 }
 
 
-def counted(number: int, noun: str) -> str:
-    """`1 slide`, `2 slides`."""
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
-
-
 def listed(names: Iterable[str]) -> str:
     *first, last = names
     return f"{', '.join(first)} and {last}" if first else last

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reader_study.report.words import counted, p_text
+from reader_study.report.words import p_text
 from reader_study.statistics.inference import Json
 from reader_study.statistics.options import Options
 from reader_study.statistics.panel import Panel
 from reader_study.statistics.reads import Reads
 from tiletrial_core.uncertainty import ALPHA
+from tiletrial_core.wording import counted
 
 ENOUGH_CLUSTERS = 10
 _ENOUGH_READERS = 4

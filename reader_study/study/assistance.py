@@ -9,7 +9,7 @@ import pandas as pd
 from reader_study.study.protocol import Protocol
 from tiletrial_core.errors import InputError
 from tiletrial_core.names import fold
-from tiletrial_core.scores import Scores, read_scores
+from tiletrial_core.scores import YES, Scores, read_scores
 
 
 class Assistance(NamedTuple):
@@ -82,7 +82,7 @@ def _refuse_seen(cases: pd.DataFrame, rows: pd.DataFrame, name: str, protocol: P
     seen = rows["seen"] if "seen" in rows else pd.Series(pd.NA, rows.index, "boolean")
     marked = seen.fillna(False)
     if "seen" in cases:
-        marked |= cases["seen"].str.lower().isin(["1", "1.0", "true", "yes"])
+        marked |= cases["seen"].str.lower().isin(YES)
     if marked.any():
         raise InputError(
             f"{name}: case {some(cases['case'][marked])} is marked 'seen'. The model met that "

@@ -9,13 +9,14 @@ from tiletrial_core.errors import InputError, TiletrialError
 from tiletrial_core.executor import Executor, Task
 from tiletrial_core.folders import PathLike
 from tiletrial_core.progress import note, progress
+from tiletrial_core.wording import counted
 from wsi.formats import open_slide
 from wsi.grid import ASK_FOR_SCALE
 from wsi.matching import ANNOTATION_SUFFIXES, MASK_SUFFIXES, match_files
 from wsi.options import TileOptions
 from wsi.plan import Request
 from wsi.sheet import SheetRow, read_slide_sheet
-from wsi.tileset.result import SlideResult, counted
+from wsi.tileset.result import SlideResult
 from wsi.tileset.steps import Header, read_header
 from wsi.tileset.table import OWN_COLUMNS
 

@@ -16,8 +16,9 @@ from tiletrial_core.report import (
     Picture,
     to_html,
 )
+from tiletrial_core.wording import counted
 from wsi.options import TileOptions, flag
-from wsi.tileset.result import SlideResult, TileSet, counted, listed
+from wsi.tileset.result import SlideResult, TileSet, listed
 from wsi.verdict import Verdict
 
 _REASONS = {

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tiletrial_core.errors import TiletrialError
+from tiletrial_core.wording import counted
 from wsi.tileset import store
 
 
@@ -77,11 +78,6 @@ class TileSet:
         if self.failures:
             heading = f"{counted(len(self.failures), 'slide')} failed, in whole or in part:"
             raise TiletrialError("\n".join([heading, *self.failures]))
-
-
-def counted(count: int, noun: str) -> str:
-    """`1 tile` or `2,000 tiles`."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def listed(counts: Counter[str]) -> str:

@@ -17,6 +17,7 @@ from classifiers.photos.oralcam.formats.records import Record
 from tiletrial_core.errors import InputError
 from tiletrial_core.folders import PathLike
 from tiletrial_core.sheets import one_spelling
+from tiletrial_core.wording import first_few
 
 CUT, SKIPPED, LEFT_OUT = "box cut at the edge", "skipped", "photograph left out"
 
@@ -100,9 +101,7 @@ def read_annotations(path: PathLike, images: Sequence[str], sizes: np.ndarray) -
 
 def listed(problems: Sequence[Problem]) -> str:
     """The first few problems, each on a new line."""
-    unnamed = len(problems) - _NAMED_IN_A_MESSAGE
-    lines = [*problems[:_NAMED_IN_A_MESSAGE], *[f"and {unnamed:,} more"] * (unnamed > 0)]
-    return "".join(f"\n  {line}" for line in lines)
+    return first_few(problems, _NAMED_IN_A_MESSAGE)
 
 
 def _owners(records: list[Record], index: ImageIndex, problems: list[Problem]) -> dict[int, Record]:
