@@ -12,7 +12,9 @@ from reader_study.simulated_readers import simulate_readers
 from reader_study.study import Study, create_study, open_study
 from reader_study.study.database import SQLITE_FILE
 from tiletrial_core.executor import open_executor
-from tiletrial_core.folders import PathLike, claim_folder
+from tiletrial_core.files import PathLike
+from tiletrial_core.folders import claim_folder
+from tiletrial_core.names import REPORT_FILE
 from tiletrial_core.progress import note, progress
 from wsi.synthetic import draw_slide
 
@@ -63,7 +65,7 @@ def run_demo(output: PathLike) -> Demo:
         slides, tiles, annotations=slides, sheet=sheet.assign(synthetic=True)
     ).raise_for_failures()
     note("3/5 Training a small network, so that each slide is scored by one that never met it")
-    if not (model / "report.html").exists():
+    if not (model / REPORT_FILE).exists():
         classifiers.train(tiles, model, recipe="tiny", folds=3, explain=True)
     note("4/5 Six simulated readers rate tiles without and with the model")
     study = _study(folder, "study")
@@ -72,7 +74,7 @@ def run_demo(output: PathLike) -> Demo:
         study.close()
     note("5/5 Analysing their ratings")
     reader_study.analyze(study.folder).write(folder / "report")
-    return Demo(folder / "report" / "report.html", _study(folder, "visit"))
+    return Demo(folder / "report" / REPORT_FILE, _study(folder, "visit"))
 
 
 def _draw_missing_slides(folder: Path) -> None:

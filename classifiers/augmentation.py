@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 
 from classifiers.recipe import Augmentation
+from wsi.stain import remixed
 
 # Optical densities of haematoxylin, eosin and DAB (Ruifrok and Johnston 2001), one per column.
 _STAINS = np.array([[0.65, 0.07, 0.27], [0.70, 0.99, 0.57], [0.29, 0.11, 0.78]])
-_DENSITY = -np.log((np.arange(256, dtype=np.float32) + 1) / 256)
 
 
 def augmented(pixels: np.ndarray, how: Augmentation, random: np.random.Generator) -> np.ndarray:
@@ -74,6 +74,4 @@ def _retoned(pixels: np.ndarray, how: Augmentation, random: np.random.Generator)
 
 def _restained(pixels: np.ndarray, strength: float, random: np.random.Generator) -> np.ndarray:
     gains = np.diag(random.uniform(1 - strength, 1 + strength, 3))
-    mixing = _STAINS @ gains @ np.linalg.inv(_STAINS)
-    light = cv2.exp(cv2.transform(cv2.LUT(pixels, _DENSITY), -mixing))
-    return cv2.convertScaleAbs(light, alpha=256, beta=-1)
+    return remixed(pixels, _STAINS @ gains @ np.linalg.inv(_STAINS))

@@ -12,7 +12,7 @@ from classifiers.dataset import Dataset, load_dataset
 from classifiers.evaluation import Outcome, evaluate, save_outcome, saved_outcome
 from classifiers.learners.learner import Learner, make_learner
 from classifiers.networks.encoders import starting_encoder, weights_digest
-from classifiers.outputs import REPORT_FILE, fingerprint, quietly, sole_use, write_report
+from classifiers.outputs import fingerprint, quietly
 from classifiers.ranking import Ranking, rank
 from classifiers.recipe import Network, Recipe, load_recipe
 from classifiers.reports.cautions import cautions
@@ -20,8 +20,11 @@ from classifiers.reports.comparison import comparison_report
 from classifiers.splits import Split, plan_splits
 from tiletrial_core.errors import InputError, TiletrialError
 from tiletrial_core.executor import Executor, open_executor
-from tiletrial_core.folders import PathLike
+from tiletrial_core.files import PathLike
+from tiletrial_core.folders import sole_use
+from tiletrial_core.names import REPORT_FILE
 from tiletrial_core.progress import note
+from tiletrial_core.report import write_report
 from tiletrial_core.sheets import Table, write_csv
 
 KIND, VERSION = "comparison", 1

@@ -9,21 +9,22 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from classifiers.decoding import decode
 from classifiers.duplicates import DETAIL_SIZE, THUMBNAIL_SIZE, duplicate_pairs, thumbnail
-from classifiers.images import MAX_IMAGE_BYTES, squared
+from classifiers.images import squared
 from classifiers.metadata import describe, encode
 from classifiers.photos import quality, repeats
 from classifiers.photos.intake import photo_of
 from classifiers.recipe import Splitting
-from classifiers.streams import ahead
 from classifiers.tasks import Task, mapped
 from tiletrial_core.cases import cluster_column, read_cases
+from tiletrial_core.decoding import MAX_IMAGE_BYTES, decode
 from tiletrial_core.errors import InputError
 from tiletrial_core.executor import cores
 from tiletrial_core.files import read_bytes
+from tiletrial_core.names import any_yes
 from tiletrial_core.progress import progress
 from tiletrial_core.sheets import Table
+from tiletrial_core.streams import ahead
 from tiletrial_core.wording import first_few
 
 MAX_CLASSES = 100
@@ -70,7 +71,7 @@ class Dataset:
 
     @property
     def synthetic(self) -> bool:
-        return "true" in {mark.lower() for mark in self.cases.get("synthetic", ())}
+        return any_yes(self.cases.get("synthetic", ()))
 
     def digest(self, metadata: Sequence[str] = ()) -> str:
         """A hash of the images, their labels, their grouping and any `metadata` columns."""

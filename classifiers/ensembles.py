@@ -12,15 +12,25 @@ from classifiers import explanations, members, model
 from classifiers.folds import FOLDS_FILE, read_triage
 from classifiers.members import EnsembleCard, mean_scores
 from classifiers.model import Card, read_card
-from classifiers.outputs import REPORT_FILE, sole_use, write_if_any, write_report
-from classifiers.reports.training import with_interval
+from classifiers.model_folder import (
+    TEST_CASES,
+    TEST_PATIENT_SCORES,
+    TEST_SCORES,
+    retire_earlier_model,
+    write_tests,
+)
+from classifiers.outputs import write_if_any
+from classifiers.reports.cells import with_interval
 from classifiers.reports.triage import paired_tests, triage_blocks
 from classifiers.triage import Triage, patient_scores
-from tiletrial_core.cases import read_cases, write_cases
+from tiletrial_core.cases import read_cases
 from tiletrial_core.errors import InputError
-from tiletrial_core.folders import PathLike, claim_folder, replacing
-from tiletrial_core.report import Caution, DataTable, Document, Finding, Heading
-from tiletrial_core.scores import SCORE, read_scores, write_scores
+from tiletrial_core.files import PathLike
+from tiletrial_core.folders import claim_folder, sole_use
+from tiletrial_core.names import REPORT_FILE
+from tiletrial_core.report import Caution, DataTable, Document, Finding, Heading, write_report
+from tiletrial_core.scores import SCORE, read_scores
+from tiletrial_core.settings import write_settings
 from tiletrial_core.sheets import write_csv
 
 _ROW = ["split", "part", "case"]
@@ -57,23 +67,19 @@ def ensemble(models: Sequence[PathLike], output: PathLike) -> Ensemble:
     mean = replace(triages[0], folds=mean_scores([triage.folds for triage in triages]))
     names = [f"{number} {folder.name}" for number, folder in enumerate(folders, start=1)]
     named = {**dict(zip(names, triages, strict=True)), members.NAME: mean}
-    tables = [
-        read_scores(folder / "test_scores.csv").rows.sort_values("case") for folder in folders
-    ]
+    tables = [read_scores(folder / TEST_SCORES).rows.sort_values("case") for folder in folders]
     scores = mean_scores(tables).sort_index().assign(reader=members.NAME).drop(columns="repeat")
     tests, finding = pd.DataFrame(paired_tests(named)), _finding(named)
 
     with sole_use(output, members.KIND, members.VERSION) as folder:
-        (folder / members.CARD_FILE).unlink(missing_ok=True)
+        retire_earlier_model(folder / members.CARD_FILE)
         _copy_members(folders, folder)
-        write_cases(read_cases(folders[0] / "test_cases.csv"), folder / "test_cases.csv")
-        write_scores(scores, folder / "test_scores.csv")
-        write_if_any(patient_scores(scores, mean.watched), folder / "test_patient_scores.csv")
+        write_tests(folder, read_cases(folders[0] / TEST_CASES), scores)
+        write_if_any(patient_scores(scores, mean.watched), folder / TEST_PATIENT_SCORES)
         write_csv(tests, folder / "tests.csv")
         write_report(_report(named, tests, finding, int(scores["seen"].sum())), folder)
         card = EnsembleCard(members=len(folders), thresholds=mean.thresholds())
-        with replacing(folder / members.CARD_FILE) as temporary:
-            temporary.write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        write_settings(card, folder / members.CARD_FILE)
     return Ensemble(folder, scores, tests, finding)
 
 
@@ -96,8 +102,7 @@ def _aligned(folders: list[Path], cards: list[Card]) -> list[Triage]:
 
 
 def _copy_members(folders: list[Path], output: Path) -> None:
-    for name in (members.MEMBERS_FOLDER, explanations.FOLDER):
-        shutil.rmtree(output / name, ignore_errors=True)
+    shutil.rmtree(output / members.MEMBERS_FOLDER, ignore_errors=True)
     for number, folder in enumerate(folders, start=1):
         copy = claim_folder(
             output / members.MEMBERS_FOLDER / str(number), model.KIND, model.VERSION

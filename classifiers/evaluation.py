@@ -12,7 +12,7 @@ from classifiers.calibration import fit_calibration
 from classifiers.heads import Head
 from classifiers.learners.learner import Fit, Learner
 from classifiers.splits import Split
-from tiletrial_core.folders import replacing
+from tiletrial_core.files import replacing
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Outcome:
         """The split's cases by the part that they played."""
         if len(self.validation_rows) > len(split.validation):
             return {"train+validation": split.development, "test": split.test}
-        return {"train": split.train, "validation": split.validation, "test": split.test}
+        return split.parts
 
 
 def evaluate(learner: Learner, split: Split) -> tuple[Fit, Outcome]:

@@ -19,7 +19,7 @@ from classifiers.networks.architectures import Layout
 from classifiers.networks.engines import Engine
 from classifiers.networks.graph import VARIANCE_FLOOR
 from classifiers.photos.framing import in_place, outline_of, window
-from tiletrial_core.folders import replacing
+from tiletrial_core.files import replacing
 
 FOLDER = "explanations"
 # A hue that neither haematoxylin nor eosin has.

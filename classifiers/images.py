@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from classifiers.decoding import decode
 from classifiers.networks.architectures import Layout
 from classifiers.photos.framing import framed, needed_side
 from classifiers.photos.intake import Photo, read_photo
-from tiletrial_core.files import MEGABYTE, read_bytes
+from tiletrial_core.decoding import MAX_IMAGE_BYTES, decode
+from tiletrial_core.files import read_bytes
 
-MAX_IMAGE_BYTES = 500 * MEGABYTE
 ORIENTATIONS = 8
 
 

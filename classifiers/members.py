@@ -1,6 +1,5 @@
 """One model or a mean ensemble of several, read in the same way."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,12 +11,13 @@ from pydantic import Field
 from classifiers.model import Card, read_card
 from classifiers.triage import Threshold
 from tiletrial_core.errors import InputError
-from tiletrial_core.files import MEGABYTE, read_bytes
-from tiletrial_core.folders import PathLike, folder_kind, open_folder
+from tiletrial_core.files import MEGABYTE, PathLike
+from tiletrial_core.folders import folder_kind, open_folder
+from tiletrial_core.names import ENSEMBLE
 from tiletrial_core.scores import SCORE
-from tiletrial_core.settings import Settings, validated
+from tiletrial_core.settings import Settings, read_settings
 
-KIND, VERSION = "ensemble", 1
+KIND, VERSION = ENSEMBLE, 1
 NAME = "ensemble"
 CARD_FILE, MEMBERS_FOLDER = "ensemble.json", "members"
 MAX_MEMBERS = 20
@@ -51,13 +51,9 @@ def read_members(folder: PathLike) -> Members:
         return Members(card.name, {Path(folder).resolve(): card}, card.thresholds)
     open_folder(folder, KIND, VERSION)
     path = Path(folder, CARD_FILE)
-    try:
-        values = json.loads(read_bytes(path, MEGABYTE))
-    except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"{path} is missing or damaged. Run `tiletrial ensemble` again."
-        ) from error
-    own = validated(EnsembleCard, values, path)
+    if not path.exists():
+        raise InputError(f"{folder} is unfinished. Run the same `tiletrial ensemble` again.")
+    own = read_settings(EnsembleCard, path, MEGABYTE, "Run `tiletrial ensemble` again.")
     folders = (Path(folder, MEMBERS_FOLDER, str(n + 1)).resolve() for n in range(own.members))
     return Members(NAME, {member: read_card(member) for member in folders}, own.thresholds)
 

@@ -1,7 +1,6 @@
 """The model folder: a card in JSON and tensors in safetensors. Neither can hold code."""
 
 import hashlib
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -19,11 +18,12 @@ from classifiers.networks.architectures import Encoder, Layout
 from classifiers.networks.engines import Precision, precisions_here
 from classifiers.triage import Threshold
 from tiletrial_core.errors import InputError
-from tiletrial_core.files import MEGABYTE, read_bytes
-from tiletrial_core.folders import PathLike, open_folder, replacing
-from tiletrial_core.settings import Settings, validated
+from tiletrial_core.files import MEGABYTE, PathLike, read_bytes, write_bytes
+from tiletrial_core.folders import open_folder
+from tiletrial_core.names import MODEL
+from tiletrial_core.settings import Settings, read_settings, write_settings
 
-KIND, VERSION = "model", 1
+KIND, VERSION = MODEL, 1
 CARD_FILE, WEIGHTS_FILE = "model.json", "weights.safetensors"
 # Tiles whose widths differ by more than this factor are of different magnifications.
 SCALE_TOLERANCE = 1.25
@@ -121,11 +121,8 @@ def write_model(folder: Path, card: Settings, tensors: dict[str, np.ndarray]) ->
     """Write the card, which has `hashes`, last: it is what marks the folder as finished."""
     content = safetensors.numpy.save({name: np.ascontiguousarray(x) for name, x in tensors.items()})
     hashes = dict(card)["hashes"] | {"weights": hashlib.sha256(content).hexdigest()}
-    with replacing(folder / WEIGHTS_FILE) as temporary:
-        temporary.write_bytes(content)
-    with replacing(folder / CARD_FILE) as temporary:
-        card = card.model_copy(update={"hashes": hashes})
-        temporary.write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    write_bytes(folder / WEIGHTS_FILE, content)
+    write_settings(card.model_copy(update={"hashes": hashes}), folder / CARD_FILE)
 
 
 def read_card(folder: PathLike) -> Card:
@@ -138,12 +135,7 @@ def read_card_as(schema: type[AnyCard], folder: PathLike) -> AnyCard:
     path = Path(folder, CARD_FILE)
     if not path.exists():
         raise InputError(f"{folder} is unfinished. Run the same `tiletrial train` again to go on.")
-    content = read_bytes(path, _MAX_CARD_BYTES)
-    try:
-        values = json.loads(content)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is damaged. Copy the model again, or train again.") from error
-    return validated(schema, values, path)
+    return read_settings(schema, path, _MAX_CARD_BYTES, "Copy the model again, or train again.")
 
 
 def read_tensors(folder: PathLike, hashes: dict[str, str]) -> dict[str, np.ndarray]:

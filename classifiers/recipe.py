@@ -12,7 +12,7 @@ from classifiers.photos.oralcam.settings import OralCam
 from classifiers.photos.settings import CLASSICAL_MODELS, Framing, Resampling
 from classifiers.tasks import TASKS
 from tiletrial_core.errors import InputError
-from tiletrial_core.folders import PathLike
+from tiletrial_core.files import PathLike
 from tiletrial_core.names import fold
 from tiletrial_core.settings import Settings, read_toml, validated
 

@@ -12,7 +12,7 @@ from classifiers.explanations import explained
 from classifiers.images import Sample
 from classifiers.model import Card, Model, load_model
 from classifiers.networks.engines import Engine, Precision
-from classifiers.streams import batched
+from tiletrial_core.streams import batched
 
 _IMAGES_AT_THE_HEAD = 32
 

@@ -24,6 +24,10 @@ class Split:
     test: np.ndarray
 
     @property
+    def parts(self) -> dict[str, np.ndarray]:
+        return {"train": self.train, "validation": self.validation, "test": self.test}
+
+    @property
     def development(self) -> np.ndarray:
         """Every case that has a say in the model."""
         return np.union1d(self.train, self.validation)

@@ -3,7 +3,6 @@
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +10,23 @@ import pandas as pd
 
 from classifiers import explanations
 from classifiers.acquaintance import Acquaintance
-from classifiers.dataset import Dataset, load_dataset
+from classifiers.dataset import load_dataset
 from classifiers.evaluation import Outcome, evaluate, pooled_tests, save_outcome, saved_outcome
 from classifiers.folds import FOLDS_FILE, check_decisions, triage_of
 from classifiers.learners.learner import Fit, Learner, make_learner
 from classifiers.metrics import HEADLINE, all_metrics
 from classifiers.model import CARD_FILE, KIND, VERSION, Card, Model, Scale
+from classifiers.model_folder import (
+    TEST_PATIENT_SCORES,
+    UNFINISHED,
+    retire_earlier_model,
+    versions,
+    write_splits,
+    write_tests,
+)
 from classifiers.networks.encoders import parent_card, starting_encoder, weights_digest
 from classifiers.networks.engines import Engine
-from classifiers.outputs import REPORT_FILE, fingerprint, sole_use, write_if_any, write_report
+from classifiers.outputs import fingerprint, write_if_any
 from classifiers.photos import quality
 from classifiers.precision import try_precisions
 from classifiers.recipe import NO_DESCENT, Recipe, load_recipe
@@ -31,15 +38,14 @@ from classifiers.score_table import score_rows
 from classifiers.shortcuts import find_shortcuts
 from classifiers.splits import Split, plan_splits
 from classifiers.triage import patient_scores
-from tiletrial_core.cases import write_cases
 from tiletrial_core.errors import InputError
-from tiletrial_core.folders import PathLike
+from tiletrial_core.files import PathLike
+from tiletrial_core.folders import sole_use
+from tiletrial_core.names import REPORT_FILE
 from tiletrial_core.progress import note, progress
-from tiletrial_core.scores import write_scores
+from tiletrial_core.report import write_report
 from tiletrial_core.sheets import Table, write_csv
 from tiletrial_core.uncertainty import Interval
-
-UNFINISHED = "unfinished"
 
 
 @dataclass(frozen=True)
@@ -165,7 +171,7 @@ def _card(
         recipe=recipe.model_dump(mode="json"),
         seed=learner.seed,
         hashes=hashes,
-        versions={name: version(name) for name in ("tiletrial", "keras", "openvino", "numpy")},
+        versions=versions(),
         trained_on=_acquaintance(learner, split),
         metadata=learner.columns,
     )
@@ -186,15 +192,6 @@ def _test_scores(
     return score_rows(
         cases, probabilities, card.classes, card.name, seen[rows], pictures if explain else None
     )
-
-
-def _split_table(dataset: Dataset, splits: list[Split], outcomes: list[Outcome]) -> pd.DataFrame:
-    """Each case's part in each split."""
-    table = dataset.cases.filter(["case", "label", "patient", "slide"]).assign(group=dataset.groups)
-    for split, outcome in zip(splits, outcomes, strict=True):
-        for part, rows in outcome.parts(split).items():
-            table.loc[rows, split.name.replace(" ", "_")] = part
-    return table
 
 
 def _publish(
@@ -219,17 +216,15 @@ def _publish(
     ]
     report = training_report(dataset, recipe, card, splits, outcomes, metrics, warnings, sections)
 
-    # Until the new card is there, an earlier model's card must not vouch for these files.
-    (folder / CARD_FILE).unlink(missing_ok=True)
-    shutil.rmtree(folder / explanations.FOLDER, ignore_errors=True)
+    retire_earlier_model(folder / CARD_FILE)
     if explain:
         shutil.copytree(learner.work / explanations.FOLDER, folder / explanations.FOLDER)
-    write_cases(dataset.cases.iloc[rows], folder / "test_cases.csv")
-    write_scores(scores, folder / "test_scores.csv")
-    write_csv(_split_table(dataset, splits, outcomes), folder / "splits.csv")
+    write_tests(folder, dataset.cases.iloc[rows], scores)
+    parts = {split.name: each.parts(split) for split, each in zip(splits, outcomes, strict=True)}
+    write_splits(folder, dataset, ["label", "patient", "slide"], parts)
     write_csv(dataset.duplicates, folder / "duplicates.csv")
     write_csv(triage.folds, folder / FOLDS_FILE)
-    write_if_any(patient_scores(scores, triage.watched), folder / "test_patient_scores.csv")
+    write_if_any(patient_scores(scores, triage.watched), folder / TEST_PATIENT_SCORES)
     qualities = dataset.cases[["case"]].join(dataset.traits[quality.COLUMNS])
     write_if_any(qualities if recipe.photo else None, folder / quality.QUALITY_FILE)
     write_report(report, folder)

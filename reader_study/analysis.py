@@ -13,15 +13,17 @@ import pandas as pd
 import scipy
 
 from reader_study.formats.source import Source, load
+from reader_study.report.cautions import cautions
 from reader_study.report.files import Result, strict
 from reader_study.report.finding import finding
 from reader_study.statistics import assistance, consistency, design, endpoints
 from reader_study.statistics.inference import Json
-from reader_study.statistics.options import Covariance, Fixed, Normalize, Options
+from reader_study.statistics.options import Fixed, Normalize, Options
 from reader_study.statistics.panel import Panel
 from reader_study.statistics.reads import Reads, arrange
 from reader_study.statistics.subgroups import other_columns, subgroups
 from tiletrial_core.report import Document
+from tiletrial_core.roc import Covariance
 from tiletrial_core.sheets import Table
 
 if TYPE_CHECKING:
@@ -113,7 +115,7 @@ def analyze(
         reads = arrange(loaded.ratings, loaded.options)
         panel = reads.panel
         values |= _results(reads, loaded)
-        values["cautions"] = list(design.cautions(reads, values))
+        values["cautions"] = list(cautions(reads, values))
     values["provenance"] = _provenance(loaded, panel)
     values = strict(values)
     return Analysis({"finding": finding(values), **values}, panel)

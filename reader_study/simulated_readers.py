@@ -6,8 +6,9 @@ import numpy as np
 from scipy.special import softmax
 
 from reader_study.study import Study
-from reader_study.study.schedule import AIDED, Step
+from reader_study.study.schedule import Step
 from tiletrial_core.errors import InputError
+from tiletrial_core.names import AIDED
 
 
 def simulate_readers(study: Study, seed: int = 0) -> None:

@@ -1,13 +1,13 @@
 """The case table: one row for each image."""
 
-import os
 from pathlib import Path
 from typing import Literal
 
 import pandas as pd
 
 from tiletrial_core.errors import InputError
-from tiletrial_core.folders import PathLike, folder_kind
+from tiletrial_core.files import PathLike
+from tiletrial_core.folders import folder_kind, walk
 from tiletrial_core.names import CASES_FILE
 from tiletrial_core.sheets import NO_VALUE, Sheet, Table, one_spelling, read_sheet, write_csv
 
@@ -95,24 +95,13 @@ def _list_images(folder: Path) -> pd.DataFrame:
             "Finish the command that writes it, or name a case table."
         )
     root = folder.resolve()
-    images: list[Path] = []
-    for parent, subfolders, files in os.walk(root, followlinks=True):
-        subfolders[:] = [
-            name
-            for name in subfolders
-            if not name.startswith((".", "__MACOSX")) and not folder_kind(Path(parent, name))
-        ]
-        images += [
-            Path(parent, name).relative_to(root)
-            for name in files
-            if name.lower().endswith(IMAGE_SUFFIXES) and not name.startswith(".")
-        ]
+    files = (file for found in walk(root) for file in found)
+    images = sorted(x.relative_to(root) for x in files if x.suffix.lower() in IMAGE_SUFFIXES)
     if not images:
         raise InputError(
             f"{folder} holds no {CASES_FILE} and no images ({', '.join(IMAGE_SUFFIXES)}). "
             "Check the path."
         )
-    images.sort()
     return pd.DataFrame(
         {
             "case": [image.as_posix() for image in images],

@@ -1,10 +1,15 @@
-"""Reading a user's file, with a size limit and errors that name it."""
+"""One file in, with a size limit and errors that name it, or out, whole or not at all."""
 
+import json
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from tiletrial_core.errors import InputError
-from tiletrial_core.folders import PathLike
 
+PathLike = str | os.PathLike[str]
 MEGABYTE = 1_000_000
 
 
@@ -34,3 +39,30 @@ def read_text(path: PathLike, limit: int) -> str:
             f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8 "
             "(in Excel: CSV UTF-8, or xlsx)."
         ) from error
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a temporary path, with the same suffix, that replaces `path` if all goes well."""
+    target = Path(path)
+    temporary = target.with_name(f".partial-{os.getpid()}.{threading.get_ident()}-{target.name}")
+    try:
+        yield temporary
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_bytes(path: PathLike, content: bytes) -> None:
+    with replacing(path) as temporary:
+        temporary.write_bytes(content)
+
+
+def write_json(path: PathLike, values: object, indent: int | None = 2) -> None:
+    write_bytes(path, json.dumps(values, indent=indent).encode() + b"\n")
+
+
+def remove_partial_files(folder: Path, below: str = "") -> None:
+    """Remove what `replacing` left when it was killed. `below` is a pattern of subfolders."""
+    for leftover in folder.glob(f"{below}.partial-[0-9]*.[0-9]*-*"):
+        leftover.unlink()

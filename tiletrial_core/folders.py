@@ -1,17 +1,18 @@
-"""Output folders that say what they hold, and files that appear whole or not at all."""
+"""Output folders that say what they hold, and the walk through users' folders that avoids them."""
 
 import json
 import os
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from tiletrial_core.errors import InputError
+from tiletrial_core.files import PathLike, remove_partial_files, write_json
 
 MARKER = ".tiletrial.json"
+_LOCK = ".lock"
+_SECONDS_FOR_A_KILLED_RUN_TO_END = 2
 
-PathLike = str | os.PathLike[str]
 
 # What a file manager, or a kill while the marker was written, leaves in an empty folder.
 _LITTER = (".DS_Store", "Thumbs.db", "desktop.ini", f".partial-*-{MARKER}")
@@ -42,9 +43,23 @@ def claim_folder(path: PathLike, kind: str, version: int) -> Path:
         raise InputError(
             f"{folder} is not empty and tiletrial did not write it. Choose a new or empty folder."
         )
-    with replacing(folder / MARKER) as temporary:
-        temporary.write_text(json.dumps({"kind": kind, "version": version}) + "\n")
+    write_json(folder / MARKER, {"kind": kind, "version": version})
     return folder
+
+
+@contextmanager
+def sole_use(path: PathLike, kind: str, version: int) -> Iterator[Path]:
+    """Claim an output folder, and keep a second run out of it meanwhile."""
+    from filelock import FileLock, Timeout
+
+    folder = claim_folder(path, kind, version)
+    try:
+        held = FileLock(folder / _LOCK).acquire(timeout=_SECONDS_FOR_A_KILLED_RUN_TO_END)
+    except Timeout as error:
+        raise InputError(f"Another run is writing to {folder}. Wait for it to end.") from error
+    with held:
+        remove_partial_files(folder)
+        yield folder
 
 
 def open_folder(path: PathLike, kind: str, version: int) -> int:
@@ -77,16 +92,22 @@ def folder_kind(path: PathLike) -> str | None:
     return marker[0] if marker else None
 
 
-@contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
-    """Yield a temporary path, with the same suffix, that replaces `path` if all goes well."""
-    target = Path(path)
-    temporary = target.with_name(f".partial-{os.getpid()}.{threading.get_ident()}-{target.name}")
-    try:
-        yield temporary
-        temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
+def walk(folder: Path) -> Iterator[list[Path]]:
+    """The visible files of a folder and of each subfolder that is not tiletrial's output."""
+    visited = set()
+    for parent, subfolders, names in os.walk(folder, followlinks=True):
+        here = Path(parent)
+        if here.resolve() in visited or (here != folder and folder_kind(here)):
+            subfolders.clear()
+            continue
+        visited.add(here.resolve())
+        # A MIRAX slide keeps its pixels in a folder of its own name.
+        subfolders[:] = sorted(
+            name
+            for name in subfolders
+            if not name.startswith((".", "__MACOSX")) and f"{name}.mrxs" not in names
+        )
+        yield [here / name for name in sorted(names) if not name.startswith(".")]
 
 
 def _read_marker(folder: Path) -> tuple[str, int] | None:

@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 
 from tiletrial_core.cases import ID_ALIASES
 from tiletrial_core.errors import InputError
-from tiletrial_core.folders import PathLike
-from tiletrial_core.names import fold
+from tiletrial_core.files import PathLike
+from tiletrial_core.names import AIDED, NO, UNAIDED, YES, fold
 from tiletrial_core.sheets import NO_VALUE, Sheet, Table, one_spelling, read_sheet, write_csv
 
 KEY = ("reader", "arm", "case", "repeat")
-UNAIDED, AIDED = "unaided", "aided"
 SCORE, ADVICE = "score_", "advice_"
 
 _PER_CASE = ("truth", "slide", "patient")
@@ -29,7 +28,6 @@ _ALIASES = {
     "reader_id": "reader",
     "readerid": "reader",
 }
-YES, NO = ("1", "1.0", "true", "yes"), ("0", "0.0", "false", "no")
 _USUALLY_NEGATIVE = (*NO, "normal", "benign", "negative", "healthy", "control")
 
 

@@ -1,6 +1,7 @@
 """Validated settings files: recipes, protocols and the like."""
 
 import difflib
+import json
 import tomllib
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -9,8 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
 from tiletrial_core.errors import InputError
-from tiletrial_core.files import MEGABYTE, read_text
-from tiletrial_core.folders import PathLike
+from tiletrial_core.files import MEGABYTE, PathLike, read_bytes, read_text, write_bytes
 
 MAX_TOML_BYTES = 5 * MEGABYTE
 
@@ -39,6 +39,20 @@ def read_toml(path: PathLike) -> dict[str, Any]:
     if not values:
         raise InputError(f"{path} holds no settings. Check that it was saved.")
     return values
+
+
+def read_settings(model: type[Model], path: PathLike, limit: int, fix: str) -> Model:
+    """What `write_settings` wrote. `fix` says what to do if the file is damaged."""
+    content = read_bytes(path, limit)
+    try:
+        values = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is damaged. {fix}") from error
+    return validated(model, values, path)
+
+
+def write_settings(settings: Settings, path: PathLike) -> None:
+    write_bytes(path, settings.model_dump_json(indent=2).encode() + b"\n")
 
 
 def validated(model: type[Model], values: Mapping[str, Any], source: PathLike) -> Model:

@@ -12,11 +12,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tiletrial_core.errors import InputError
-from tiletrial_core.folders import PathLike, replacing
+from tiletrial_core.files import PathLike, write_bytes
 from tiletrial_core.grids import WORKBOOK_SUFFIXES, delimited_grid, workbook_grid
 from tiletrial_core.names import FORMULA, NUMBER, fold, inert
-
-__all__ = ["Sheet", "Table", "fold", "one_spelling", "read_sheet", "write_csv"]
 
 Table: TypeAlias = PathLike | pd.DataFrame
 
@@ -142,17 +140,11 @@ def one_spelling(cells: pd.Series) -> pd.Series:
 
 def write_csv(frame: pd.DataFrame, path: PathLike) -> None:
     """Write a table whole or not at all, with no cell that a spreadsheet would run."""
-    with replacing(path) as temporary:
-        temporary.write_bytes(csv_bytes(frame))
-
-
-def csv_bytes(frame: pd.DataFrame) -> bytes:
-    """A table as UTF-8 CSV, with no cell that a spreadsheet would run."""
     safe = frame.copy(deep=False)
     for column in frame.select_dtypes(exclude=["number", "bool"]):
         safe[column] = _inert(frame[column].astype(str))
     header = list(_inert(pd.Series(frame.columns, dtype=str)))
-    return safe.to_csv(index=False, header=header, lineterminator="\n").encode()
+    write_bytes(path, safe.to_csv(index=False, header=header, lineterminator="\n").encode())
 
 
 def _inert(cells: pd.Series) -> pd.Series:

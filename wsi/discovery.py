@@ -12,7 +12,8 @@ from pathlib import Path
 from openslide import OpenSlide
 
 from tiletrial_core.errors import InputError
-from tiletrial_core.folders import PathLike, folder_kind
+from tiletrial_core.files import PathLike
+from tiletrial_core.folders import folder_kind, walk
 from tiletrial_core.progress import note
 from wsi.formats import container
 
@@ -56,23 +57,6 @@ def only_slide(folder: Path) -> Path:
     if len(slides) > 1:
         raise InputError(f"{folder} holds {len(slides)} slides. Name one of them.")
     return slides[0]
-
-
-def walk(folder: Path) -> Iterator[list[Path]]:
-    """The visible files of a folder and of each subfolder that is not tiletrial's output."""
-    visited = set()
-    for parent, subfolders, names in os.walk(folder, followlinks=True):
-        here = Path(parent)
-        if here.resolve() in visited or (here != folder and folder_kind(here)):
-            subfolders.clear()
-            continue
-        visited.add(here.resolve())
-        subfolders[:] = sorted(
-            name
-            for name in subfolders
-            if not name.startswith((".", "__MACOSX")) and f"{name}.mrxs" not in names
-        )
-        yield [here / name for name in sorted(names) if not name.startswith(".")]
 
 
 def stem(path: Path) -> str:

@@ -8,9 +8,10 @@ from pathlib import Path, PurePath
 from typing import TypeVar
 
 from tiletrial_core.errors import InputError
-from tiletrial_core.folders import PathLike
+from tiletrial_core.files import PathLike
+from tiletrial_core.folders import walk
 from tiletrial_core.names import fold
-from wsi.discovery import stem, walk
+from wsi.discovery import stem
 
 Item = TypeVar("Item")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal, TypedDict
 
 from tiletrial_core.errors import InputError
-from tiletrial_core.folders import PathLike
+from tiletrial_core.files import PathLike
 from wsi.slide import LEAST_MPP, MOST_MPP
 
 Stain = Literal["macenko", "reinhard"]

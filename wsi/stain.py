@@ -42,15 +42,19 @@ class Normaliser:
         """A tile in the target's colours."""
         source, target = np.array(self.source), np.array(self.target)
         if self.method == "macenko":
-            mapping = target.T @ np.linalg.pinv(source.T)
-            light = cv2.exp(cv2.transform(cv2.LUT(pixels, DENSITY), -mapping))
-            return cv2.convertScaleAbs(light, alpha=256, beta=-1)
+            return remixed(pixels, target.T @ np.linalg.pinv(source.T))
         lab = cv2.cvtColor(pixels, cv2.COLOR_RGB2Lab)
         gain = target[1] / source[1]
         matched = cv2.transform(lab, np.c_[np.diag(gain), target[0] - gain * source[0]])
         tissue = np.interp(np.arange(256), (_PALE_TISSUE, _GLASS), (1, 0)).astype(np.float32)
         weight = cv2.LUT(cv2.extractChannel(lab, 0), tissue)
         return cv2.blendLinear(cv2.cvtColor(matched, cv2.COLOR_Lab2RGB), pixels, weight, 1 - weight)
+
+
+def remixed(pixels: Pixels, mixing: np.ndarray) -> Pixels:
+    """The pixels after a matrix has acted on their optical densities."""
+    light = cv2.exp(cv2.transform(cv2.LUT(pixels, DENSITY), -mixing))
+    return cv2.convertScaleAbs(light, alpha=256, beta=-1)
 
 
 def standard_target(method: Stain) -> list[list[float]]:

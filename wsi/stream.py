@@ -7,7 +7,7 @@ from typing import Unpack
 
 import numpy as np
 
-from tiletrial_core.folders import PathLike
+from tiletrial_core.files import PathLike
 from wsi.cutter import Cutter
 from wsi.formats import open_slide
 from wsi.options import TileKeywords, TileOptions

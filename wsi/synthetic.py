@@ -8,7 +8,7 @@ import numpy as np
 import tifffile
 from numpy.typing import NDArray
 
-from tiletrial_core.folders import replacing
+from tiletrial_core.files import replacing
 
 Plane = NDArray[np.float32]
 Mask = NDArray[np.bool_]

@@ -7,14 +7,13 @@ from typing import Annotated, Any
 import typer
 
 import classifiers
-from apps.cli.options import Scheduler, Workers
+from apps.cli.options import OutputFolder, Scheduler, Workers
 
 app = typer.Typer()
 
 Cases = Annotated[
     Path, typer.Argument(metavar="CASES", help="A case table, or a folder of class folders.")
 ]
-Output = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where to write.")]
 Epochs = Annotated[int | None, typer.Option(metavar="N", help="Passes over the training cases.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="Decides the splits and all other chance.")]
 Folds = Annotated[
@@ -46,7 +45,7 @@ Explain = Annotated[
 @app.command()
 def train(
     cases: Cases,
-    output: Output,
+    output: OutputFolder,
     recipe: Annotated[
         str | None,
         typer.Option(
@@ -108,7 +107,7 @@ def _several(name: str, choices: str) -> Any:
 @app.command()
 def compare(
     cases: Cases,
-    output: Output,
+    output: OutputFolder,
     recipe: Annotated[
         str, typer.Option(metavar="NAME_OR_FILE", help="The settings, and the grid to start from.")
     ] = "paper",
@@ -158,7 +157,7 @@ def ensemble(
     models: Annotated[
         list[Path], typer.Argument(metavar="MODEL_DIR...", help="Models with the same splits.")
     ],
-    output: Output,
+    output: OutputFolder,
 ) -> None:
     """Average trained models, and test them against each other. `predict` takes the result."""
     print(classifiers.ensemble(models, output).summary())
@@ -173,7 +172,7 @@ def predict(
         list[Path],
         typer.Argument(metavar="INPUT...", help="A case table, images or slides, or their folder."),
     ],
-    output: Output,
+    output: OutputFolder,
     explain: Explain = False,
     float32: Annotated[
         bool, typer.Option("--float32", help="Score slides in float32 too, as cases always are.")

@@ -7,36 +7,32 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from apps.cli.options import Scheduler, Workers
+from apps.cli.options import OutputFolder, Scheduler, Workers, option
 from tiletrial_core.errors import InputError, TiletrialError
 
 app = typer.Typer()
 
 
-def _option(panel: str, metavar: str | None, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel)
-
-
 Slides = Annotated[
     list[Path], typer.Argument(metavar="SLIDE_OR_FOLDER...", help="Slides, or folders of them.")
 ]
-Size = Annotated[int, _option("Size and scale", "PIXELS", "The side of a tile.")]
-Overlap = Annotated[int, _option("Size and scale", "PIXELS", "How far neighbours overlap.")]
+Size = Annotated[int, option("Size and scale", "PIXELS", "The side of a tile.")]
+Overlap = Annotated[int, option("Size and scale", "PIXELS", "How far neighbours overlap.")]
 Mpp = Annotated[
     float | None,
-    _option("Size and scale", "M", "Micrometres per pixel of the tiles. Default: as scanned."),
+    option("Size and scale", "M", "Micrometres per pixel of the tiles. Default: as scanned."),
 ]
 Magnification = Annotated[
-    float | None, _option("Size and scale", "X", "In place of --mpp: 20 is 0.5, and 40 is 0.25.")
+    float | None, option("Size and scale", "X", "In place of --mpp: 20 is 0.5, and 40 is 0.25.")
 ]
 SlideMpp = Annotated[
     float | None,
-    _option("Size and scale", "M", "The scale of a single slide, or of those that state none."),
+    option("Size and scale", "M", "The scale of a single slide, or of those that state none."),
 ]
-AllTiles = Annotated[bool, _option("Choosing", None, "Keep background and ink too.", "--all-tiles")]
+AllTiles = Annotated[bool, option("Choosing", None, "Keep background and ink too.", "--all-tiles")]
 MinTissue = Annotated[
     float | None,
-    _option("Choosing", "0..1", "Least share of tissue. Default: 0.5, or 0.1 on thin fragments."),
+    option("Choosing", "0..1", "Least share of tissue. Default: 0.5, or 0.1 on thin fragments."),
 ]
 
 
@@ -68,67 +64,67 @@ def info(
 @app.command()
 def tile(
     slides: Slides,
-    output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="The tile set.")],
+    output: OutputFolder,
     size: Size = 256,
     overlap: Overlap = 0,
     mpp: Mpp = None,
     magnification: Magnification = None,
     slide_mpp: SlideMpp = None,
     mixed_scales: Annotated[
-        bool, _option("Size and scale", None, "Let tiles differ in scale.", "--mixed-scales")
+        bool, option("Size and scale", None, "Let tiles differ in scale.", "--mixed-scales")
     ] = False,
     all_tiles: AllTiles = False,
     min_tissue: MinTissue = None,
-    max_ink: Annotated[float, _option("Choosing", "0..1", "Greatest share of marker ink.")] = 0.1,
+    max_ink: Annotated[float, option("Choosing", "0..1", "Greatest share of marker ink.")] = 0.1,
     min_sharpness: Annotated[
-        float, _option("Choosing", "N", "Least variance of the Laplacian.")
+        float, option("Choosing", "N", "Least variance of the Laplacian.")
     ] = 0.0,
     min_nuclei: Annotated[
-        float, _option("Choosing", "0..1", "Least share of nuclei; 0.01 drops tiles without cells.")
+        float, option("Choosing", "0..1", "Least share of nuclei; 0.01 drops tiles without cells.")
     ] = 0.0,
     masks: Annotated[
         Path | None,
-        _option(
+        option(
             "Choosing", "PATH", "Your own tissue mask, or a folder of them.", "--masks", "--mask"
         ),
     ] = None,
     per_slide: Annotated[
-        int | None, _option("Choosing", "N", "Keep a random N tiles of each slide.")
+        int | None, option("Choosing", "N", "Keep a random N tiles of each slide.")
     ] = None,
     per_class: Annotated[
-        int | None, _option("Choosing", "N", "Keep a random N tiles of each class on each slide.")
+        int | None, option("Choosing", "N", "Keep a random N tiles of each class on each slide.")
     ] = None,
-    seed: Annotated[int, _option("Choosing", "N", "The seed of those samples.")] = 0,
+    seed: Annotated[int, option("Choosing", "N", "The seed of those samples.")] = 0,
     annotations: Annotated[
         Path | None,
-        _option("Labels", "PATH", "A QuPath, ImageScope, ASAP, HALO or NDPA file, or a folder."),
+        option("Labels", "PATH", "A QuPath, ImageScope, ASAP, HALO or NDPA file, or a folder."),
     ] = None,
     min_label: Annotated[
-        float, _option("Labels", "0..1", "The share of a tile that a class must cover.")
+        float, option("Labels", "0..1", "The share of a tile that a class must cover.")
     ] = 0.5,
     unannotated: Annotated[
-        str | None, _option("Labels", "CLASS", "The label of tissue outside all regions.")
+        str | None, option("Labels", "CLASS", "The label of tissue outside all regions.")
     ] = None,
     rename: Annotated[
         list[str] | None,
-        _option("Labels", "OLD=NEW", "Rename a class; OLD= leaves it unlabelled. Can be repeated."),
+        option("Labels", "OLD=NEW", "Rename a class; OLD= leaves it unlabelled. Can be repeated."),
     ] = None,
     sheet: Annotated[
         Path | None,
-        _option("Labels", "FILE", "CSV or xlsx: slide, and any of patient, label, mpp, subgroups."),
+        option("Labels", "FILE", "CSV or xlsx: slide, and any of patient, label, mpp, subgroups."),
     ] = None,
     icc: Annotated[
-        bool, _option("Colour", None, "Convert to sRGB by the slide's ICC profile.", "--icc")
+        bool, option("Colour", None, "Convert to sRGB by the slide's ICC profile.", "--icc")
     ] = False,
     stain: Annotated[
         Literal["macenko", "reinhard"] | None,
-        _option("Colour", None, "Normalise the stain, fitted on each slide."),
+        option("Colour", None, "Normalise the stain, fitted on each slide."),
     ] = None,
     stain_target: Annotated[
-        Path | None, _option("Colour", "IMAGE", "The stain to match. Default: a standard H&E.")
+        Path | None, option("Colour", "IMAGE", "The stain to match. Default: a standard H&E.")
     ] = None,
     overwrite: Annotated[
-        bool, _option("Running", None, "Remove tiles of other settings or slides.", "--overwrite")
+        bool, option("Running", None, "Remove tiles of other settings or slides.", "--overwrite")
     ] = False,
     workers: Workers = None,
     scheduler: Scheduler = None,

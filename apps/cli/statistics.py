@@ -1,15 +1,14 @@
 """`tiletrial analyze`, `tiletrial power` and `tiletrial export`."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
+from apps.cli.options import EarlyLook, OutputFolder, option, output_option
+from tiletrial_core.names import REPORT_FILE
+
 app = typer.Typer()
-
-
-def _option(metavar: str | None, text: str, panel: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel=panel)
 
 
 _TABLE, _METHOD, _SIZE, _ASSUMED = "Reading the table", "Method", "Size", "Without a pilot"
@@ -23,56 +22,51 @@ Source = Annotated[
 ]
 ClusterBy = Annotated[
     str | None,
-    _option("COLUMN|none", "What groups cases. By default patient, else slide.", _METHOD),
+    option(_METHOD, "COLUMN|none", "What groups cases. By default patient, else slide."),
 ]
 Fixed = Annotated[
     Literal["none", "readers", "cases"],
-    _option(None, "Conclude about just these readers, or just these cases.", _METHOD),
+    option(_METHOD, None, "Conclude about just these readers, or just these cases."),
 ]
 Primary = Annotated[
-    str | None, _option("ENDPOINT", "The primary endpoint, if not the (macro) AUC.", _METHOD)
+    str | None, option(_METHOD, "ENDPOINT", "The primary endpoint, if not the (macro) AUC.")
 ]
 Reference = Annotated[
-    str | None, _option("ARM", "The arm to compare with: unaided, else the first.", _TABLE)
+    str | None, option(_TABLE, "ARM", "The arm to compare with: unaided, else the first.")
 ]
-Positive = Annotated[str | None, _option("CLASS", "The class that a high score means.", _TABLE)]
+Positive = Annotated[str | None, option(_TABLE, "CLASS", "The class that a high score means.")]
 Threshold = Annotated[
-    float | None, _option("SCORE", "The score from which a case is called positive.", _TABLE)
+    float | None, option(_TABLE, "SCORE", "The score from which a case is called positive.")
 ]
 Standalone = Annotated[
-    list[str] | None, _option("READER", "A reader that is a model. May be repeated.", _TABLE)
-]
-EarlyLook = Annotated[
-    bool, typer.Option("--early-look", help="Use a study that is still open. This is recorded.")
+    list[str] | None, option(_TABLE, "READER", "A reader that is a model. May be repeated.")
 ]
 
 
 @app.command()
 def analyze(
     source: Source,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="DIR", help="Folder for the report.")
-    ],
+    output: OutputFolder,
     cluster_by: ClusterBy = None,
     covariance: Annotated[
         Literal["jackknife", "delong"],
-        _option(None, "DeLong's needs independent cases and a fully crossed design.", _METHOD),
+        option(_METHOD, None, "DeLong's needs independent cases and a fully crossed design."),
     ] = "jackknife",
     normalize: Annotated[
         Literal["none", "sum", "softmax"],
-        _option(None, "Rescale each read's class scores before ranking.", _METHOD),
+        option(_METHOD, None, "Rescale each read's class scores before ranking."),
     ] = "none",
     fixed: Fixed = "none",
     primary: Primary = None,
     margin: Annotated[
-        float | None, _option("LOSS", "Also test non-inferiority at this margin.", _METHOD)
+        float | None, option(_METHOD, "LOSS", "Also test non-inferiority at this margin.")
     ] = None,
     reference: Reference = None,
     positive: Positive = None,
     threshold: Threshold = None,
     standalone: Standalone = None,
     markers: Annotated[
-        str, _option("A,B", "In a table with a row for each case, the columns to compare.", _TABLE)
+        str, option(_TABLE, "A,B", "In a table with a row for each case, the columns to compare.")
     ] = "",
     early_look: EarlyLook = False,
 ) -> None:
@@ -99,7 +93,7 @@ def analyze(
     print(result.finding)
     for caution in [*result.values["notes"], *result.values["cautions"]]:
         note(f"Note: {caution}")
-    print(f"Report: {output / 'report.html'}")
+    print(f"Report: {output / REPORT_FILE}")
 
 
 @app.command()
@@ -107,31 +101,28 @@ def power(
     pilot: Annotated[
         Path | None, typer.Argument(metavar="[PILOT]", help="Ratings, as for analyze.")
     ] = None,
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="DIR", help="Folder for the plot and report."),
-    ] = None,
-    readers: Annotated[int | None, _option("N", "Readers.", _SIZE)] = None,
-    cases: Annotated[int | None, _option("N", "Independent cases.", _SIZE)] = None,
-    slides: Annotated[int | None, _option("N", "Slides, or other clusters.", _SIZE)] = None,
-    tiles: Annotated[int | None, _option("N", "Tiles from each slide.", _SIZE)] = None,
+    output: Annotated[Path | None, output_option("DIR", "Folder for the plot and report.")] = None,
+    readers: Annotated[int | None, option(_SIZE, "N", "Readers.")] = None,
+    cases: Annotated[int | None, option(_SIZE, "N", "Independent cases.")] = None,
+    slides: Annotated[int | None, option(_SIZE, "N", "Slides, or other clusters.")] = None,
+    tiles: Annotated[int | None, option(_SIZE, "N", "Tiles from each slide.")] = None,
     effect: Annotated[
-        float | None, _option("D", "The true difference. By default the pilot's.", _SIZE)
+        float | None, option(_SIZE, "D", "The true difference. By default the pilot's.")
     ] = None,
-    target: Annotated[float, _option("POWER", "The power to reach.", _SIZE)] = 0.8,
-    auc: Annotated[float | None, _option("A", "The unaided AUC (0.85).", _ASSUMED)] = None,
+    target: Annotated[float, option(_SIZE, "POWER", "The power to reach.")] = 0.8,
+    auc: Annotated[float | None, option(_ASSUMED, "A", "The unaided AUC (0.85).")] = None,
     prevalence: Annotated[
-        float | None, _option("P", "The share of positive cases (0.5).", _ASSUMED)
+        float | None, option(_ASSUMED, "P", "The share of positive cases (0.5).")
     ] = None,
     correlations: Annotated[
         tuple[float, float, float] | None,
-        _option("R1 R2 R3", "Of errors across arms, readers and both (0.5 0.3 0.2).", _ASSUMED),
+        option(_ASSUMED, "R1 R2 R3", "Of errors across arms, readers and both (0.5 0.3 0.2)."),
     ] = None,
     reader_sd: Annotated[
-        float | None, _option("SD", "Of readers' true differences (0.02).", _ASSUMED)
+        float | None, option(_ASSUMED, "SD", "Of readers' true differences (0.02).")
     ] = None,
     slide_correlation: Annotated[
-        float | None, _option("R", "Of tiles within a slide (0.1).", _ASSUMED)
+        float | None, option(_ASSUMED, "R", "Of tiles within a slide (0.1).")
     ] = None,
     fixed: Fixed = "none",
     cluster_by: ClusterBy = None,
@@ -166,18 +157,13 @@ def power(
     if output:
         plan.write(output)
     print(plan)
-    print(f"Plot and report: {output / 'report.html'}" if output else "For a plot, add -o DIR.")
+    print(f"Plot and report: {output / REPORT_FILE}" if output else "For a plot, add -o DIR.")
 
 
 @app.command()
 def export(
     source: Source,
-    output: Annotated[
-        Path,
-        typer.Option(
-            "--output", "-o", metavar="FILE", help="A new .imrmc file, or .xlsx for RJafroc."
-        ),
-    ],
+    output: Annotated[Path, output_option("FILE", "A new .imrmc file, or .xlsx for RJafroc.")],
     positive: Positive = None,
     standalone: Standalone = None,
     early_look: EarlyLook = False,

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from apps.cli.options import EarlyLook, output_option
+
 if TYPE_CHECKING:
     from reader_study.study import Study
 
@@ -15,7 +17,7 @@ study_app = typer.Typer(help="Create and run a reader study.", no_args_is_help=T
 app.add_typer(study_app, name="study")
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The study's folder.")]
-OutputFile = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="File to write.")]
+OutputFile = Annotated[Path, output_option("FILE", "File to write.")]
 Name = Annotated[str, typer.Argument(metavar="NAME", help="A name or a reader's study code.")]
 PublicUrl = Annotated[
     str | None, typer.Option(metavar="URL", help="The address at which readers reach the server.")
@@ -25,7 +27,7 @@ PublicUrl = Annotated[
 @study_app.command()
 def create(
     protocol: Annotated[Path, typer.Argument(metavar="STUDY.toml", help="The protocol.")],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="A new folder.")],
+    output: Annotated[Path, output_option("DIR", "A new folder.")],
     database: Annotated[
         str | None, typer.Option(metavar="URL", help="An empty PostgreSQL database, not SQLite.")
     ] = None,
@@ -133,9 +135,7 @@ def export(
         Literal["results", "identified", "key", "audit", "flags"],
         typer.Option(help="Only `identified` and `key` hold real names."),
     ] = "results",
-    early_look: Annotated[
-        bool, typer.Option("--early-look", help="Unblind an open study, on the record.")
-    ] = False,
+    early_look: EarlyLook = False,
 ) -> None:
     """Write the ratings, or a labelling study's case table, as CSV."""
     print(*_open(folder).export(output, what, early_look=early_look), f"Wrote {output}", sep="\n")

@@ -21,14 +21,11 @@ from apps.web.routes import routes
 from reader_study.study import Host
 from reader_study.study.access import DEFAULT_PORT, checked_url
 from tiletrial_core.errors import InputError
-from tiletrial_core.folders import PathLike, folder_kind
+from tiletrial_core.files import PathLike
+from tiletrial_core.folders import folder_kind
+from tiletrial_core.names import ENSEMBLE, MODEL, SELF_EXAM_MODEL
 
 MAX_UPLOAD_MEGABYTES = 1000
-# The `KIND` of classifiers.photos.oralcam.settings; serving a study imports none of that package.
-SELF_EXAM_MODEL = "self-examination model"
-# Likewise those of classifiers.model and classifiers.members.
-CLASSIFIERS = ("model", "ensemble")
-
 # These outrank the user's own Streamlit settings, which were not written for patient data.
 _STREAMLIT_SETTINGS: dict[str, Any] = {
     "browser.gatherUsageStats": False,
@@ -80,7 +77,7 @@ def serve(
     if store:
         raise InputError("--store is for the phone page, so give a model of the oralcam recipe.")
     only_page = None
-    if folder and folder_kind(folder) in CLASSIFIERS:
+    if folder and folder_kind(folder) in (MODEL, ENSEMBLE):
         from apps.web.photo_page import photo_page
         from classifiers.photos.consultation import PhotoModel
 

@@ -15,7 +15,7 @@ from classifiers.networks.backend import keras, on_gpu
 from classifiers.networks.openvino_graph import cpu_has_bfloat16
 from classifiers.recipe import Training
 from tiletrial_core.errors import TiletrialError
-from tiletrial_core.folders import replacing
+from tiletrial_core.files import replacing
 from tiletrial_core.progress import Advance, note, progress
 
 # The inputs, the targets, and any weights.

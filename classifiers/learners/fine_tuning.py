@@ -21,9 +21,9 @@ from classifiers.networks.keras_graph import KerasGraph
 from classifiers.photos.framing import CENTRED, Pose, framed, needed_side
 from classifiers.sampling import epoch_order, training_set
 from classifiers.splits import Split
-from classifiers.streams import ahead, batched
 from tiletrial_core.executor import cores
 from tiletrial_core.progress import progress
+from tiletrial_core.streams import ahead, batched
 
 _IMAGE_CACHE_BYTES = 32 * 2**20
 # A photograph takes a hundred times as long to decode as a tile.

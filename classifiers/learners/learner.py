@@ -17,8 +17,8 @@ from classifiers.networks.architectures import Encoder
 from classifiers.photos.framing import with_detail
 from classifiers.recipe import Recipe
 from classifiers.splits import Split
-from classifiers.streams import ahead
 from tiletrial_core.executor import cores
+from tiletrial_core.streams import ahead
 
 ROWS_AT_ONCE = 512
 

@@ -12,8 +12,8 @@ import numpy as np
 from classifiers.images import oriented
 from classifiers.networks.architectures import MEASURED, Encoder
 from classifiers.networks.openvino_graph import cpu_has_bfloat16, openvino_models, ov
-from classifiers.streams import ahead, batched
 from tiletrial_core.executor import cores
+from tiletrial_core.streams import ahead, batched
 
 # `part-bfloat16` keeps the first stage in float32. ResNet50 carries small signals on large
 # constants there, and most of its error in bfloat16 comes from rounding them.

@@ -15,10 +15,10 @@ from classifiers.model import Model, load_model
 from classifiers.networks.engines import Engine
 from classifiers.photos.intake import bare_jpeg, resized
 from classifiers.photos.quality import quality_row
-from classifiers.streams import ahead
 from tiletrial_core.errors import InputError
 from tiletrial_core.executor import cores
-from tiletrial_core.folders import PathLike
+from tiletrial_core.files import PathLike
+from tiletrial_core.streams import ahead
 
 MAX_PHOTOGRAPHS = 20
 

@@ -8,11 +8,8 @@ import cv2
 import numpy as np
 from PIL import Image, ImageCms
 
-from classifiers.decoding import Decoded, decode
-from tiletrial_core.files import MEGABYTE, read_bytes
-from tiletrial_core.folders import PathLike
-
-MAX_BYTES = 200 * MEGABYTE
+from tiletrial_core.decoding import MAX_IMAGE_BYTES, Decoded, decode
+from tiletrial_core.files import PathLike, read_bytes
 
 # JPEG decodes at a half, a quarter or an eighth. A few missing pixels are not worth the next step.
 _ENOUGH = 0.97
@@ -37,7 +34,7 @@ def read_photo(source: PathLike | bytes, short_side: int, name: str = "The photo
     (683, 512, 3)
     """
     if not isinstance(source, bytes):
-        source, name = read_bytes(source, MAX_BYTES), str(source)
+        source, name = read_bytes(source, MAX_IMAGE_BYTES), str(source)
     return photo_of(decode(source, name, round(_ENOUGH * short_side)), short_side)
 
 

@@ -16,6 +16,7 @@ from tiletrial_core.report import (
     to_html,
     to_pdf,
 )
+from tiletrial_core.wording import counted
 
 RESEARCH_USE = (
     "For research use only. This is not a diagnosis, and a low probability does not rule out "
@@ -41,7 +42,7 @@ def patient_report(consultation: Consultation, reference: str = "") -> Document:
     ]
     facts = [
         reference.strip(),
-        f"{count} photograph{'s' * (count > 1)}",
+        counted(count, "photograph"),
         f"{date.today():%d %B %Y}",
     ]
     subtitle = ", ".join(filter(None, [*facts, f"model {members.name}"]))
@@ -50,13 +51,9 @@ def patient_report(consultation: Consultation, reference: str = "") -> Document:
 
 def _percent(probability: float) -> str:
     """No model of this kind is ever certain."""
-    return (
-        "under 1%"
-        if probability < 0.01
-        else "over 99%"
-        if probability > 0.99
-        else f"{probability:.0%}"
-    )
+    if probability < 0.01:
+        return "under 1%"
+    return "over 99%" if probability > 0.99 else f"{probability:.0%}"
 
 
 def _findings(consultation: Consultation) -> Iterator[str]:

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from classifiers.streams import ahead
 from tiletrial_core.executor import cores
+from tiletrial_core.streams import ahead
 
 SHORT_SIDE = 256
 

@@ -10,6 +10,7 @@ from classifiers.networks.encoders import parent_card
 from classifiers.recipe import Recipe
 from classifiers.shortcuts import find_shortcuts
 from tiletrial_core.cases import cluster_column
+from tiletrial_core.wording import counted
 
 _FEW_GROUPS = 10
 _HARDLY_LEARNED_AUC = 0.6
@@ -42,7 +43,7 @@ def cautions(dataset: Dataset, recipe: Recipe, outcomes: list[Outcome]) -> list[
         )
     if (groups := len(np.unique(dataset.groups[tested]))) < _FEW_GROUPS:
         more = "" if len(tested) == len(dataset.labels) else " With --folds, every case is tested."
-        units = f"{groups} {dataset.unit}{'s' * (groups > 1)}"
+        units = counted(groups, dataset.unit)
         found.append(f"The test cases come from only {units}, so the figures are uncertain.{more}")
     if left_out := dataset.duplicates["left_out"].sum():
         found.append(

@@ -12,7 +12,7 @@ from classifiers.images import read_sample
 from classifiers.model import Model
 from classifiers.photos.intake import bare_jpeg, read_photo
 from classifiers.photos.lesions.bases import Selected
-from classifiers.reports.training import with_interval
+from classifiers.reports.cells import with_interval
 from classifiers.shortcuts import WARNING_AUC, Shortcut
 from tiletrial_core.report import Block, DataTable, Gallery, Heading, Paragraph, Picture
 

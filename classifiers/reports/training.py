@@ -1,12 +1,8 @@
 """The report of one training run."""
 
-import io
-import math
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
-from PIL import Image
 
 from classifiers import precision
 from classifiers.dataset import Dataset
@@ -14,8 +10,10 @@ from classifiers.evaluation import Outcome, pooled_tests
 from classifiers.images import read_image
 from classifiers.metrics import HEADLINE, TITLES
 from classifiers.model import Card
+from classifiers.photos.intake import bare_jpeg
 from classifiers.recipe import Recipe
 from classifiers.reports import charts
+from classifiers.reports.cells import bounded, settings_table
 from classifiers.splits import Split
 from tiletrial_core.report import (
     Block,
@@ -29,7 +27,7 @@ from tiletrial_core.report import (
     Paragraph,
     Picture,
 )
-from tiletrial_core.uncertainty import Interval, Statistic
+from tiletrial_core.uncertainty import Statistic
 
 _MISTAKES, _PICTURE_SIZE = 12, 256
 _DUPLICATES_SHOWN = 60
@@ -47,9 +45,7 @@ def training_report(
 ) -> Document:
     rows, probabilities = pooled_tests(outcomes)
     labels = dataset.labels[rows]
-    auc, accuracy = (
-        with_interval(metrics[key].interval().bounded()) for key in ("macro_auc", "accuracy")
-    )
+    auc, accuracy = bounded(metrics["macro_auc"]), bounded(metrics["accuracy"])
     curves = {split.name: each.curve for split, each in zip(splits, outcomes, strict=True)}
     blocks = [
         Finding(f"On {len(rows):,} test cases, the AUC is {auc} and the accuracy is {accuracy}."),
@@ -78,24 +74,13 @@ def training_report(
     return Document("Training report", subtitle, blocks)
 
 
-def with_interval(interval: Interval) -> str:
-    """`0.950 (0.931 to 0.969)`, or as much of it as exists."""
-    if math.isnan(interval.estimate):
-        return "–"
-    bounds = "" if math.isnan(interval.low) else f" ({interval.low:z.3f} to {interval.high:z.3f})"
-    return f"{interval.estimate:z.3f}{bounds}".replace("-", "−")
-
-
 def _metric_tables(
     dataset: Dataset, labels: np.ndarray, metrics: dict[str, Statistic]
 ) -> Iterator[Block]:
-    def cell(key: str) -> str:
-        return with_interval(metrics[key].interval().bounded())
-
     yield DataTable(
         "All test cases",
         [
-            {"Metric": TITLES[name], "Estimate (95% interval)": cell(key)}
+            {"Metric": TITLES[name], "Estimate (95% interval)": bounded(metrics[key])}
             for name, key in HEADLINE.items()
         ],
         note="All but accuracy are means over the classes, each against the rest. Intervals come "
@@ -111,7 +96,7 @@ def _metric_tables(
         "By class",
         [
             {"Class": name, "Cases": int(np.sum(labels == label))}
-            | {title: cell(f"{key}_{name}") for title, key in per_class.items()}
+            | {title: bounded(metrics[f"{key}_{name}"]) for title, key in per_class.items()}
             for label, name in enumerate(dataset.classes)
         ],
     )
@@ -124,11 +109,11 @@ def _mistakes(dataset: Dataset, rows: np.ndarray, probabilities: np.ndarray) -> 
         return Paragraph("The model made no mistake on the test cases.")
     pictures = []
     for place in wrong[np.argsort(-confidence[wrong])][:_MISTAKES]:
-        case, content = dataset.cases.iloc[rows[place]], io.BytesIO()
-        Image.fromarray(read_image(case["image"], _PICTURE_SIZE)).save(content, "JPEG", quality=88)
+        case = dataset.cases.iloc[rows[place]]
+        content = bare_jpeg(read_image(case["image"], _PICTURE_SIZE), 88)
         said = f"{dataset.classes[called[place]]} ({confidence[place]:.1%})"
         caption = f"Labelled {case['label']}, called {said}. {case['case']}"
-        pictures.append(Picture(content.getvalue(), "jpeg", caption))
+        pictures.append(Picture(content, "jpeg", caption))
     return Gallery(f"{len(pictures)} of {len(wrong):,} mistakes. Check their labels too.", pictures)
 
 
@@ -215,23 +200,3 @@ def _settings_table(recipe: Recipe, card: Card) -> DataTable:
         {"scale": scale} if card.takes_slides else {"metadata": ", ".join(recipe.metadata) or None}
     )
     return settings_table(dict(card), own, balance_classes=recipe.balance_classes, **more)
-
-
-def settings_table(card: dict[str, Any], sections: Sequence[str], **more: object) -> DataTable:
-    """A card's hashes and versions, and those sections of its recipe that its method uses."""
-    recipe = card["recipe"]
-    settings = {
-        "method": recipe["method"],
-        **{
-            section: ", ".join(
-                f"{key} = {x}" for key, x in recipe[section].items() if x is not None
-            )
-            for section in ("network", *sections, "split")
-        },
-        **more,
-        **{f"{name} hash": digest[:16] for name, digest in card["hashes"].items()},
-        "versions": ", ".join(f"{name} {number}" for name, number in card["versions"].items()),
-    }
-    return DataTable(
-        "What made this model", [{"Setting": key, "Value": x} for key, x in settings.items()]
-    )

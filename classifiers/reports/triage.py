@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import combinations, product
 from typing import Any
 
-from classifiers.reports.training import with_interval
+from classifiers.reports.cells import with_interval
 from classifiers.triage import SUBGROUP, Calls, Level, Triage
 from tiletrial_core.paired import mcnemar_p
 from tiletrial_core.report import Block, DataTable, Heading, Paragraph

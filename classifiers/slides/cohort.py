@@ -14,7 +14,7 @@ from classifiers.scoring import Scorer
 from classifiers.slides.slide import OWN_COLUMNS, SlideJob, score_slide
 from tiletrial_core.errors import InputError
 from tiletrial_core.executor import open_executor
-from tiletrial_core.folders import PathLike, replacing
+from tiletrial_core.files import PathLike, replacing
 from tiletrial_core.progress import note
 from tiletrial_core.sheets import Table, write_csv
 from wsi.sheet import SheetRow, read_slide_sheet

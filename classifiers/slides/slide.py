@@ -18,7 +18,8 @@ from classifiers.score_table import score_rows
 from classifiers.scoring import Scorer
 from classifiers.slides.geojson import write_geojson
 from classifiers.slides.heat_maps import write_heat_maps
-from tiletrial_core.folders import replacing
+from tiletrial_core.files import write_json
+from tiletrial_core.names import SCORES_FILE
 from tiletrial_core.progress import note, progress
 from tiletrial_core.scores import write_scores
 from wsi.sheet import SheetRow
@@ -79,7 +80,7 @@ def score_slide(scorer: Scorer, job: SlideJob, output: Path) -> dict[str, Any]:
     scores = score_rows(
         cases, probabilities, card.classes, card.name, seen, pictures if scorer.explain else None
     )
-    write_scores(scores, folder / "scores.csv")
+    write_scores(scores, folder / SCORES_FILE)
     tile_area = tiles.grid.mpp and (tiles.grid.mpp * tiles.grid.size / 1000) ** 2
     summary = {
         **identity,
@@ -91,8 +92,7 @@ def score_slide(scorer: Scorer, job: SlideJob, output: Path) -> dict[str, Any]:
         "warnings": " ".join(warnings),
         "failure": damage,
     }
-    with replacing(folder / _SUMMARY_FILE) as temporary:
-        temporary.write_text(json.dumps({**summary, "key": key}, indent=2) + "\n")
+    write_json(folder / _SUMMARY_FILE, {**summary, "key": key})
     return summary
 
 

@@ -10,7 +10,7 @@ from reader_study.formats.source import load
 from reader_study.statistics.options import Options
 from reader_study.statistics.reads import arrange
 from tiletrial_core.errors import InputError
-from tiletrial_core.folders import PathLike, replacing
+from tiletrial_core.files import PathLike, write_bytes
 from tiletrial_core.progress import note
 from tiletrial_core.scores import SCORE
 from tiletrial_core.sheets import Table
@@ -47,8 +47,7 @@ def export_ratings(
         truth=(reads.rows["truth"] == table.positive).astype(int),
         score=reads.rows[SCORE + table.positive],
     )
-    with replacing(path) as temporary:
-        temporary.write_bytes(_WRITERS[path.suffix.lower()](rows))
+    write_bytes(path, _WRITERS[path.suffix.lower()](rows))
     if reads.panel.units.clustered:
         note(
             f"The format has no place for the {reads.panel.unit} of a case. Compare its results "

@@ -14,6 +14,7 @@ from reader_study.formats.wide import marker_columns, markers_as_arms, rater_col
 from reader_study.statistics.options import Options
 from tiletrial_core.errors import InputError
 from tiletrial_core.grids import WORKBOOK_SUFFIXES
+from tiletrial_core.names import any_yes
 from tiletrial_core.scores import Scores, check_scores, read_score_sheet
 from tiletrial_core.sheets import Table
 
@@ -72,8 +73,7 @@ def load(table: "Table | StudyResults", options: Options, early_look: bool = Fal
             )
         options = replace(options, markers=markers)
     scores = check_scores(sheet, options.positive, options.standalone)
-    marks = scores.rows["simulated"].unique() if "simulated" in scores.rows else []
-    simulated = any(mark.lower() in ("true", "yes", "1") for mark in marks)
+    simulated = any_yes(scores.rows.get("simulated", ()))
     return Source(name, scores, options, provenance, notes, simulated)
 
 

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import pandas as pd
 
-from reader_study.statistics.reads import choose
 from tiletrial_core.errors import InputError
-from tiletrial_core.names import fold
+from tiletrial_core.names import choose, fold
 from tiletrial_core.scores import KNOWN_COLUMNS
 from tiletrial_core.sheets import NO_VALUE, Sheet, one_spelling
 

@@ -12,7 +12,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from tiletrial_core.folders import PathLike, claim_folder, replacing
+from tiletrial_core.files import PathLike, write_bytes
+from tiletrial_core.folders import claim_folder
+from tiletrial_core.names import REPORT_FILE
 from tiletrial_core.report import Chart, Document, to_html, to_pdf, to_xlsx
 
 FOLDER_VERSION = 1
@@ -49,7 +51,7 @@ class Result(ABC):
         charts = [block for block in self.document.blocks if isinstance(block, Chart)]
         return {
             "results.json": f"{text}\n".encode(),
-            "report.html": to_html(self.document).encode(),
+            REPORT_FILE: to_html(self.document).encode(),
             "report.pdf": to_pdf(self.document),
             "tables.xlsx": to_xlsx(self.document),
             **{f"{FIGURES}/{chart.name}.svg": chart.svg.encode() for chart in charts},
@@ -76,8 +78,7 @@ class Result(ABC):
                 figure.unlink()
         listing.write_text("\n".join(files))
         for name, content in files.items():
-            with replacing(target / name) as temporary:
-                temporary.write_bytes(content)
+            write_bytes(target / name, content)
         return target
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from reader_study.report.words import Json, capital, listed, p_text, test_text, with_interval
+from tiletrial_core.names import AIDED, UNAIDED
 from tiletrial_core.report import printed
-from tiletrial_core.scores import AIDED, UNAIDED
 from tiletrial_core.uncertainty import ALPHA
 from tiletrial_core.wording import counted
 

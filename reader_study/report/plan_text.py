@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from reader_study.report.cautions import ENOUGH_CLUSTERS
 from reader_study.report.words import Json, capital
-from reader_study.statistics.design import ENOUGH_CLUSTERS
 from reader_study.statistics.power import LARGEST
 from tiletrial_core.report import DataTable
 from tiletrial_core.wording import counted

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from reader_study.statistics.inference import Json
+from tiletrial_core.names import AIDED, UNAIDED
 from tiletrial_core.report import printed
-from tiletrial_core.scores import AIDED, UNAIDED
 
 P_FORMATS = {
     **dict.fromkeys(["p", "Holm p", "Wilcoxon p", "Non-inferiority p"], "p"),

@@ -8,7 +8,8 @@ from reader_study.statistics.inference import Json, infer
 from reader_study.statistics.options import Fixed
 from reader_study.statistics.reads import Reads
 from tiletrial_core.decisions import decide
-from tiletrial_core.scores import ADVICE, AIDED, UNAIDED
+from tiletrial_core.names import AIDED, UNAIDED
+from tiletrial_core.scores import ADVICE
 from tiletrial_core.uncertainty import Floats, Statistic, divide, stack
 
 _CHANGES = {

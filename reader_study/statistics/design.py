@@ -1,20 +1,11 @@
-"""The shape of a study as the ratings show it, and the limits that it puts on conclusions."""
-
-from collections.abc import Iterator
+"""The shape of a study as the ratings show it."""
 
 import numpy as np
 
-from reader_study.report.words import p_text
 from reader_study.statistics.inference import Json
 from reader_study.statistics.options import Options
 from reader_study.statistics.panel import Panel
 from reader_study.statistics.reads import Reads
-from tiletrial_core.uncertainty import ALPHA
-from tiletrial_core.wording import counted
-
-ENOUGH_CLUSTERS = 10
-_ENOUGH_READERS = 4
-_STRAY_SHARE = 0.1
 
 
 def describe(reads: Reads, options: Options) -> Json:
@@ -60,39 +51,6 @@ def flow(reads: Reads, planned: int | None) -> Json:
     }
 
 
-def cautions(reads: Reads, result: Json) -> Iterator[str]:
-    """What a reader of the results must know before trusting them."""
-    design, primary = result["design"], result["endpoints"][result["primary_endpoint"]]
-    yield from _on_clusters(design, result["options"])
-    for name, found in design["classes"].items():
-        if not found["cases"]:
-            yield f"No case is of class {name}. Macro means cover the other classes."
-    yield from _on_missing_reads(result["flow"], design)
-    by_arm = reads.panel.read.sum(axis=(1, 2))
-    for arm, count in zip(design["arms"], by_arm, strict=True):
-        if count < _STRAY_SHARE * by_arm.max():
-            yield f"The arm {arm!r} has only {counted(count, 'read')}. Check how it is spelt."
-    if left_out := primary["readers_left_out"]:
-        yield (
-            f"Left out of the means and tests of the {primary['title']}, for lack of an arm or of "
-            f"enough cases of a class: {', '.join(left_out)}."
-        )
-    if design["scored_by"] == "reader" and result["options"]["fixed"] != "readers":
-        yield from _on_readers(primary, result["other_assumptions"])
-    first = result["order"].get("reference_first")
-    if first in (0, 1):
-        yield (
-            f"Every case was read in the {design['arms'][0 if first else 1]} arm first, so a "
-            "difference between arms may include what readers gain from a second look."
-        )
-    rows = reads.table.rows
-    if "seen" in rows and (seen := rows["case"][rows["seen"].fillna(False)].nunique()):
-        yield (
-            f"The model met the patient or slide of {counted(seen, 'case')} in training, which "
-            "makes it look better than it is on new patients."
-        )
-
-
 def _kind(panel: Panel) -> str:
     read = panel.read
     if read.all():
@@ -102,55 +60,3 @@ def _kind(panel: Panel) -> str:
     if np.median(read.any(axis=0).mean(axis=1)) < 2 / 3:
         return "split-plot"
     return "partly paired"
-
-
-def _on_clusters(design: Json, options: Json) -> Iterator[str]:
-    unit, clusters = design["cluster_by"], design["clusters"]
-    if unit is None:
-        if options["cluster_by"] == "none":
-            yield (
-                "Clustering was turned off. If cases share a slide or patient, intervals are too "
-                "narrow and p values too small."
-            )
-        return
-    if clusters < ENOUGH_CLUSTERS:
-        yield (
-            f"The cases come from only {counted(clusters, unit)}: too few to generalise with "
-            f"confidence to other {unit}s, however many cases each gives."
-        )
-    for name, found in design["classes"].items():
-        if found["clusters"] == 1 and clusters > 1:
-            yield (
-                f"Every case of class {name} comes from one {unit}. Figures that depend on that "
-                f"class describe this {unit} alone, and have no interval or test."
-            )
-
-
-def _on_readers(primary: Json, others: Json) -> Iterator[str]:
-    readers = max(len(arm["counted_readers"]) for arm in primary["arms"].values())
-    if readers == 1:
-        yield "There is one reader, so intervals allow for other cases but not for other readers."
-    elif 1 < readers < _ENOUGH_READERS:
-        yield f"With {readers} readers, how much readers differ is poorly known."
-    # Hillis's denominator can fall below the error of these very readers' mean.
-    if readers > 1 and primary["test"]["p"] < ALPHA <= others["fixed_readers"]["test"]["p"]:
-        yield (
-            "The finding is fragile: it rests on how alike the readers' differences are, and the "
-            f"test for these readers alone gives {p_text(others['fixed_readers']['test']['p'])}."
-        )
-
-
-def _on_missing_reads(counts: Json, design: Json) -> Iterator[str]:
-    if counts["without_truth"]:
-        yield f"Left out for lack of a true class: {counted(counts['without_truth'], 'row')}."
-    if counts["without_scores"]:
-        yield f"Counted as missing for an empty score: {counted(counts['without_scores'], 'row')}."
-    if counts["absent"]:
-        yield (
-            f"The design is {design['kind']}: of the reads that a fully crossed study would have, "
-            f"{counts['absent']:,} of {counts['absent'] + counts['analysed']:,} are absent, by "
-            "plan or by omission. Each reader's figures use the cases that they read, which "
-            "assumes that no case was skipped for being hard."
-        )
-    if counts["planned"] and counts["planned"] > counts["analysed"]:
-        yield f"{counts['analysed']:,} of the {counts['planned']:,} planned reads were made."

@@ -10,9 +10,10 @@ from reader_study.statistics import hillis
 from reader_study.statistics.inference import Json, add_holm, counted_readers, infer, interval_json
 from reader_study.statistics.options import Options
 from reader_study.statistics.panel import Panel, is_area
-from reader_study.statistics.reads import Reads, choose
+from reader_study.statistics.reads import Reads
 from tiletrial_core.decisions import confusion_matrix
 from tiletrial_core.errors import InputError
+from tiletrial_core.names import choose
 from tiletrial_core.uncertainty import ALPHA, Interval, Statistic, Units, divide
 
 NO_DECISIONS = (

@@ -6,8 +6,8 @@ from math import isfinite
 from typing import Literal, get_args
 
 from tiletrial_core.errors import InputError
+from tiletrial_core.roc import Covariance
 
-Covariance = Literal["jackknife", "delong"]
 Normalize = Literal["none", "sum", "softmax"]
 Fixed = Literal["none", "readers", "cases"]
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from reader_study.statistics.options import Covariance
 from tiletrial_core import roc
 from tiletrial_core.decisions import decision_metrics
+from tiletrial_core.roc import Covariance
 from tiletrial_core.uncertainty import Flags, Floats, Integers, Statistic, Units
 
 _TITLES = {"auc": "AUC", "macro_auc": "macro AUC", "micro_auc": "micro AUC"}

@@ -1,25 +1,22 @@
 """From a score table to panels: which rows count, in what order, and in which clusters."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from reader_study.statistics.checks import check_delong, check_options, check_size
 from reader_study.statistics.normalize import shares, softmax_ranks
 from reader_study.statistics.options import Options
 from reader_study.statistics.panel import Panel
 from tiletrial_core.cases import cluster_column
 from tiletrial_core.decisions import decide
 from tiletrial_core.errors import InputError
-from tiletrial_core.names import fold
-from tiletrial_core.scores import UNAIDED, Scores
+from tiletrial_core.names import UNAIDED, choose, fold
+from tiletrial_core.scores import Scores
 from tiletrial_core.sheets import NO_VALUE, one_spelling
 from tiletrial_core.uncertainty import Floats, Integers, Units
-
-MAX_ARMS, MAX_READERS, MAX_CLASSES = 30, 1_000, 50
-MAX_SLOTS = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -55,7 +52,7 @@ class Reads:
 
 def arrange(table: Scores, options: Options) -> Reads:
     """Sort a table's rows into counted reads, repeats, models' scores and rows left out."""
-    _check_options(table, options)
+    check_options(table, options)
     rows, flow = table.rows, {"rows": len(table.rows)}
     scored = rows[table.score_columns].notna().all(axis="columns")
     known = rows["truth"] != ""
@@ -95,7 +92,7 @@ def arrange(table: Scores, options: Options) -> Reads:
         covariance=options.covariance,
     )
     panel, place = _fill(empty, table, rows, case, threshold, options)
-    _check_delong(table, panel)
+    check_delong(table, panel)
 
     models = None
     model_case = case_names.get_indexer(pd.Index(model_rows["case"]))
@@ -106,14 +103,6 @@ def arrange(table: Scores, options: Options) -> Reads:
             empty, table, model_rows, model_case[model_case >= 0], threshold, as_scored
         )
     return Reads(table, panel, rows, place, cases, repeats, models, threshold, flow)
-
-
-def choose(wanted: str, names: Sequence[str], what: str, table: str) -> str:
-    """The one of `names` that a user means, whatever its case and spacing."""
-    for name in names:
-        if fold(name) == fold(wanted):
-            return name
-    raise InputError(f"{table} has no {what} {wanted!r}. Choose one of: {', '.join(names[:40])}.")
 
 
 def _fill(
@@ -137,7 +126,7 @@ def _fill(
         case,
     )
     shape = (len(arms), len(readers), len(panel.truth))
-    _check_size(table, *shape)
+    check_size(table, *shape)
 
     scores = rows[table.score_columns].to_numpy()
     votes = _votes(scores, table, threshold)
@@ -218,55 +207,3 @@ def _units(
     codes = pd.factorize(names)[0]
     units = Units.of(count, np.where(codes < 0, -1 - np.arange(count), codes))
     return (column if units.clustered else "case"), units
-
-
-def _check_options(table: Scores, options: Options) -> None:
-    if len(table.classes) > 2 and (table.positive or options.threshold is not None):
-        raise InputError(
-            f"{table.name} has {len(table.classes)} classes, and --positive and --threshold are "
-            "for two. To put one class first, use --primary auc_<class>."
-        )
-    if table.bare and options.normalize != "none":
-        raise InputError(
-            f"{table.name} has one score for each read, and --normalize weighs the scores of "
-            "several classes against each other. Leave it out."
-        )
-    if options.normalize == "sum":
-        negative = (table.rows[table.score_columns] < 0).any(axis="columns")
-        if negative.any():
-            raise InputError(
-                f"{table.name}, row {negative.idxmax()}: a negative score has no share of a sum. "
-                "Use --normalize softmax or none."
-            )
-
-
-def _check_size(table: Scores, arms: int, readers: int, cases: int) -> None:
-    classes = len(table.classes)
-    for count, limit, what in (
-        (arms, MAX_ARMS, "arms or models"),
-        (readers, MAX_READERS, "readers"),
-        (classes, MAX_CLASSES, "classes"),
-        (arms * readers * cases * classes, MAX_SLOTS, "arms × readers × cases × classes"),
-    ):
-        if count > limit:
-            raise InputError(
-                f"{table.name} has {count:,} {what}, and the limit is {limit:,}. "
-                "Check that the columns are named rightly, or split the table."
-            )
-
-
-def _check_delong(table: Scores, panel: Panel) -> None:
-    if panel.covariance != "delong":
-        return
-    if panel.units.clustered:
-        raise InputError(
-            f"{table.name}: DeLong's covariance needs independent cases, and these are clustered "
-            f"by {panel.unit}. Use --covariance jackknife, or --cluster-by none if they really "
-            "are independent."
-        )
-    if not panel.read.all():
-        raise InputError(
-            f"{table.name}: DeLong's covariance needs a balanced design, in which every reader "
-            f"reads every case in every arm; {np.sum(~panel.read):,} such reads are absent. "
-            "Use --covariance jackknife."
-        )

@@ -8,8 +8,9 @@ import pandas as pd
 
 from reader_study.study.protocol import Protocol
 from tiletrial_core.errors import InputError
-from tiletrial_core.names import fold
-from tiletrial_core.scores import YES, Scores, read_scores
+from tiletrial_core.names import YES, fold
+from tiletrial_core.scores import Scores, read_scores
+from tiletrial_core.wording import few
 
 
 class Assistance(NamedTuple):
@@ -37,10 +38,8 @@ def read_assistance(path: Path, cases: pd.DataFrame, protocol: Protocol) -> Assi
     return Assistance(percentages, explanations, positive, note)
 
 
-def some(names: pd.Series) -> str:
-    """A few names for a message."""
-    more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
-    return ", ".join(map(repr, names[:3])) + more
+def _named(cases: pd.DataFrame) -> str:
+    return few(map(repr, cases["case"]))
 
 
 def _one_model(scores: Scores, assistant: str | None) -> pd.DataFrame:
@@ -72,7 +71,7 @@ def _rows_for(cases: pd.DataFrame, rows: pd.DataFrame, scores: Scores) -> pd.Dat
     missing = rows[scores.score_columns].isna().any(axis="columns")
     if missing.any():
         raise InputError(
-            f"{scores.name} has no scores for case {some(cases['case'][missing])}. "
+            f"{scores.name} has no scores for case {_named(cases[missing])}. "
             "Score them with `tiletrial predict`, or remove them from the case table."
         )
     return rows
@@ -85,7 +84,7 @@ def _refuse_seen(cases: pd.DataFrame, rows: pd.DataFrame, name: str, protocol: P
         marked |= cases["seen"].str.lower().isin(YES)
     if marked.any():
         raise InputError(
-            f"{name}: case {some(cases['case'][marked])} is marked 'seen'. The model met that "
+            f"{name}: case {_named(cases[marked])} is marked 'seen'. The model met that "
             "patient or slide while it was made, which would flatter it. Remove such cases, "
             "or use the model's test_cases.csv."
         )
@@ -109,7 +108,7 @@ def _class_names(scores: Scores, cases: pd.DataFrame) -> list[str]:
     if labels:
         fix = 'Say in the protocol which class a high score means, as in positive = "NAME".'
         raise InputError(
-            f"{scores.name} has no scores for class {some(pd.Series(labels.values()))}. "
+            f"{scores.name} has no scores for class {few(map(repr, labels.values()))}. "
             + (fix if scores.bare else "Give it a score_<class> column for every label.")
         )
     return classes
@@ -120,7 +119,7 @@ def _refuse_other_truth(cases: pd.DataFrame, rows: pd.DataFrame, name: str) -> N
     differing = truth.isin(set(labels)) & (truth != labels)
     if differing.any():
         raise InputError(
-            f"{name}: the truth of case {some(cases['case'][differing])} differs from its label in "
+            f"{name}: the truth of case {_named(cases[differing])} differs from its label in "
             "the case table. Check that the tables belong together, or remove the truth column."
         )
 

@@ -26,7 +26,8 @@ from reader_study.study.setup import (
 from reader_study.study.study import Study, open_study
 from reader_study.study.trail import Clock, Trail
 from tiletrial_core.errors import InputError
-from tiletrial_core.folders import MARKER, PathLike, claim_folder, replacing
+from tiletrial_core.files import PathLike, replacing
+from tiletrial_core.folders import MARKER, claim_folder
 from tiletrial_core.settings import read_toml, validated
 
 

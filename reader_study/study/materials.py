@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from reader_study.study.assistance import Assistance, read_assistance, some
+from reader_study.study.assistance import Assistance, read_assistance
 from reader_study.study.coding import PRIVATE_COLUMNS, codes, reader_codes, subgroups
 from reader_study.study.protocol import MAX_CASES, MAX_CLASSES, Protocol, endpoints
 from reader_study.study.sampling import choose_cases
@@ -95,7 +95,7 @@ def _check_size(cases: pd.DataFrame, protocol: Protocol, source: str) -> None:
         )
     if not protocol.labelling and cases["label"].nunique() < 2:
         raise InputError(
-            f"{source}: every case of the study is {some(cases['label'][:1])}. Readers can be "
+            f"{source}: every case of the study is {cases['label'].iloc[0]!r}. Readers can be "
             "compared only on two classes or more; add cases, or ask for less practice."
         )
     if protocol.repeats > len(cases) // 2:

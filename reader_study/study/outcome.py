@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from reader_study.study.schedule import AIDED
 from reader_study.study.setup import FORMAT_VERSION
+from tiletrial_core.names import AIDED
 from tiletrial_core.scores import ADVICE, SCORE
 
 if TYPE_CHECKING:

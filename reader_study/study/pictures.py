@@ -1,24 +1,22 @@
 """Copy each case's pictures into the study, with the same pixels and none of the metadata."""
 
 import io
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from PIL import Image, ImageOps
 from PIL.PngImagePlugin import ChunkStream
-from pillow_heif import register_heif_opener
 
 from reader_study.study.setup import Case
 from reader_study.study.trail import sha256
+from tiletrial_core.decoding import MAX_IMAGE_BYTES, opened_image
 from tiletrial_core.errors import InputError
 from tiletrial_core.executor import cores
-from tiletrial_core.files import MEGABYTE, read_bytes
+from tiletrial_core.files import read_bytes
 from tiletrial_core.progress import progress
+from tiletrial_core.streams import ahead
 
-MAX_PIXELS = 120_000_000
 # Above this, a picture that was lossy already is a photograph, and too slow to send as PNG.
 _PHOTOGRAPH_PIXELS = 4_200_000
-MAX_BYTES = 200 * MEGABYTE
 # The surroundings are this many tiles wide; assets/viewer.js draws them to the same scale.
 SURROUNDINGS_TILES = 5
 _SURROUNDINGS_PIXELS = 1024
@@ -32,15 +30,9 @@ def copy_pictures(cases: list[Case], explanations: dict[str, str], folder: Path)
             if source:
                 _store(case, kind, *_bare(source, case.name), folder)
 
-    register_heif_opener()
-    # Not `with`: leaving it after a bad image would wait for all the others.
-    pool = ThreadPoolExecutor(cores())
-    try:
-        with progress("Copying images", len(cases)) as advance:
-            for _ in pool.map(copy, cases):
-                advance(1)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with progress("Copying images", len(cases)) as advance:
+        for _ in ahead(copy, cases, cores()):
+            advance(1)
 
 
 def cut_surroundings(cases: list[Case], folder: Path) -> None:
@@ -77,20 +69,11 @@ def _store(case: Case, kind: str, suffix: str, content: bytes, folder: Path) -> 
 
 def _bare(path: str, case: str) -> tuple[str, bytes]:
     """Text chunks and EXIF can hold file names, labels and places, so none is passed on."""
-    content = read_bytes(path, MAX_BYTES)
-    try:
-        image = Image.open(io.BytesIO(content))
-        if image.width * image.height > MAX_PIXELS:
-            raise ValueError(f"it has over {MAX_PIXELS // 10**6} megapixels")
+    content = read_bytes(path, MAX_IMAGE_BYTES)
+    with opened_image(content, f"{path}, the picture of case {case!r}") as image:
         if image.format == "PNG" and _holds_only_pixels(content):
             return "png", content
         image.load()
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        cause = "it is no image" if isinstance(error, Image.UnidentifiedImageError) else error
-        raise InputError(
-            f"{path}, the picture of case {case!r}, cannot be shown: {cause}. "
-            "Replace it, or remove the case."
-        ) from error
     profile = None if image.mode == "CMYK" else image.info.get("icc_profile")
     upright = ImageOps.exif_transpose(image)
     upright.info = {}

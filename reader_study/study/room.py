@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from reader_study.study.ledger import Answer, Value
 from reader_study.study.protocol import NO_CELLS
-from reader_study.study.schedule import AIDED, UNAIDED, Step
+from reader_study.study.schedule import Step
 from reader_study.study.setup import IMAGES
 from tiletrial_core.errors import InputError
+from tiletrial_core.names import AIDED, UNAIDED
 
 if TYPE_CHECKING:
     from reader_study.study.study import Study

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from reader_study.study.chance import shuffled
 from reader_study.study.ledger import Ledger
 from reader_study.study.setup import Case, Setup
+from tiletrial_core.names import AIDED, UNAIDED
 
-UNAIDED, AIDED, LABEL = "unaided", "aided", "label"
+LABEL = "label"
 _OTHER_ARM = {UNAIDED: AIDED, AIDED: UNAIDED}
 _PRACTICE_BLOCK = 0
 

@@ -13,7 +13,8 @@ from reader_study.study.setup import FORMAT_VERSION, KIND, Setup, document_hashe
 from reader_study.study.status import Status, status_of
 from reader_study.study.trail import Clock, TamperedError, Trail
 from tiletrial_core.errors import InputError
-from tiletrial_core.folders import PathLike, open_folder
+from tiletrial_core.files import PathLike
+from tiletrial_core.folders import open_folder
 
 if TYPE_CHECKING:
     from reader_study.study.labelling import Labels

@@ -11,7 +11,8 @@ from reader_study.study.setup import IMAGES, KIND, PROTOCOL_FILE, store_document
 from reader_study.study.study import Study, open_study
 from reader_study.study.trail import TamperedError, entries, sha256
 from tiletrial_core.errors import InputError
-from tiletrial_core.folders import MARKER, PathLike, folder_kind, replacing
+from tiletrial_core.files import PathLike, replacing
+from tiletrial_core.folders import MARKER, folder_kind
 from tiletrial_core.progress import progress
 
 

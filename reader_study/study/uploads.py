@@ -11,7 +11,7 @@ from typing import IO, Any
 from reader_study.study.creation import create_study
 from reader_study.study.study import Study
 from tiletrial_core.errors import InputError
-from tiletrial_core.folders import PathLike
+from tiletrial_core.files import PathLike
 
 MAX_FILES = 250_000
 MAX_UNPACKED_BYTES = 8 * 10**9

@@ -8,9 +8,9 @@ import psutil
 import pytest
 from distributed import LocalCluster
 
-from tiletrial_core import executor as executor_module
 from tiletrial_core.errors import InputError, TiletrialError
 from tiletrial_core.executor import WorkerDiedError, open_executor
+from tiletrial_core.executor import cluster as cluster_module
 
 
 def test_results_and_errors_come_back_with_their_items():
@@ -63,8 +63,9 @@ def test_workers_are_forked_only_when_that_is_safe(tmp_path, preamble, inherited
     script.write_text(
         f"import sys, threading, time\n{preamble}\nsys.mark = 1\n"
         "from tiletrial_core.executor import open_executor\n"
+        "question = \"hasattr(__import__('sys'), 'mark')\"\n"
         "with open_executor(1) as executor:\n"
-        "    print(*[t.result() for t in executor.map(eval, ['hasattr(sys, \"mark\")'])])"
+        "    print(*[task.result() for task in executor.map(eval, [question])])"
     )
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
     assert done.stdout.strip() == inherited
@@ -98,7 +99,7 @@ def cluster():
 
 
 def test_a_cluster_without_workers_does_not_hang(cluster, monkeypatch):
-    monkeypatch.setattr(executor_module, "SECONDS_WITHOUT_CLUSTER_WORKERS", 0.5)
+    monkeypatch.setattr(cluster_module, "SECONDS_WITHOUT_CLUSTER_WORKERS", 0.5)
     with open_executor(scheduler=cluster.scheduler_address) as executor:
         executor.submit(abs, 1)
         with pytest.raises(TiletrialError, match="has no workers"):

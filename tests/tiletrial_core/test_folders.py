@@ -1,7 +1,8 @@
 import pytest
 
 from tiletrial_core.errors import InputError
-from tiletrial_core.folders import claim_folder, open_folder, replacing
+from tiletrial_core.files import replacing
+from tiletrial_core.folders import claim_folder, open_folder
 
 
 def test_a_folder_of_ours_can_be_claimed_again_but_not_for_something_else(tmp_path):

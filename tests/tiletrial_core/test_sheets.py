@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from tiletrial_core import grids
 from tiletrial_core.errors import InputError
-from tiletrial_core.sheets import fold, read_sheet, write_csv
+from tiletrial_core.names import fold
+from tiletrial_core.sheets import read_sheet, write_csv
 
 KNOWN = ("case", "score")
 

@@ -220,7 +220,7 @@ def test_a_case_table_that_was_edited_is_kept(tile, tmp_path):
 
 def test_two_runs_cannot_share_a_folder(tile, tmp_path):
     tile()
-    with FileLock(tmp_path / "out/.state/lock"):
+    with FileLock(tmp_path / "out/.lock"):
         assert "Another run" in tile(status=2).stderr
 
 

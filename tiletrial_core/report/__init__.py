@@ -13,7 +13,7 @@ from tiletrial_core.report.document import (
     Picture,
     printed,
 )
-from tiletrial_core.report.html import to_html
+from tiletrial_core.report.html import to_html, write_report
 from tiletrial_core.report.pdf import to_pdf
 from tiletrial_core.report.workbook import to_xlsx
 
@@ -32,4 +32,5 @@ __all__ = [
     "to_html",
     "to_pdf",
     "to_xlsx",
+    "write_report",
 ]

@@ -1,7 +1,10 @@
 """A report as one HTML file that loads nothing else."""
 
 import base64
+from pathlib import Path
 
+from tiletrial_core.files import write_bytes
+from tiletrial_core.names import REPORT_FILE
 from tiletrial_core.report.document import Document
 
 
@@ -17,3 +20,8 @@ def to_html(document: Document) -> str:
     )
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     return environment.get_template("report.html").render(document=document)
+
+
+def write_report(document: Document, folder: Path) -> None:
+    # A file's name may hold bytes that are no text.
+    write_bytes(folder / REPORT_FILE, to_html(document).encode(errors="replace"))

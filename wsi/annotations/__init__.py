@@ -4,8 +4,7 @@ import gc
 from pathlib import Path
 
 from tiletrial_core.errors import InputError
-from tiletrial_core.files import MEGABYTE, read_bytes
-from tiletrial_core.folders import PathLike
+from tiletrial_core.files import MEGABYTE, PathLike, read_bytes
 from wsi.annotations.geojson import read_geojson
 from wsi.annotations.markup import read_markup
 from wsi.annotations.regions import Frame, Region

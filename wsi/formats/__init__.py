@@ -7,7 +7,7 @@ from typing import Literal
 from openslide import OpenSlide, OpenSlideError
 
 from tiletrial_core.errors import InputError
-from tiletrial_core.folders import PathLike
+from tiletrial_core.files import PathLike
 from wsi.formats import image, scanner, tiff
 from wsi.slide import Level, Slide
 

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Unpack
 
 from tiletrial_core.errors import InputError, TiletrialError
 from tiletrial_core.executor import open_executor
-from tiletrial_core.folders import PathLike
+from tiletrial_core.files import PathLike
 from tiletrial_core.progress import note
+from tiletrial_core.report import write_report
 from wsi.discovery import Slides, find_slides, slide_names
 from wsi.options import TileKeywords, TileOptions
 from wsi.tileset.cohort import assemble
 from wsi.tileset.folder import earlier_names, opened
-from wsi.tileset.report import write_report
+from wsi.tileset.report import tiling_report
 from wsi.tileset.result import TileSet
 from wsi.tileset.run import run_cohort
 from wsi.tileset.table import write_tables
@@ -53,7 +54,7 @@ def tile(
                 if not result.tiles and all(slide.failure for slide in result.slides):
                     raise InputError("\n".join(result.failures))
                 write_tables(result, cohort.columns)
-                write_report(result, chosen)
+                write_report(tiling_report(result, chosen), folder)
         except OSError as error:
             raise TiletrialError(
                 f"{output} cannot be written: {error.strerror or error}. Put that right and run "

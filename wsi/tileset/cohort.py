@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from tiletrial_core.errors import InputError, TiletrialError
 from tiletrial_core.executor import Executor, Task
-from tiletrial_core.folders import PathLike
+from tiletrial_core.files import PathLike
 from tiletrial_core.progress import note, progress
-from tiletrial_core.wording import counted
+from tiletrial_core.wording import counted, few
 from wsi.formats import open_slide
 from wsi.grid import ASK_FOR_SCALE
 from wsi.matching import ANNOTATION_SUFFIXES, MASK_SUFFIXES, match_files
@@ -49,8 +49,7 @@ class Cohort:
     def warn(self, names: list[str], text: str) -> None:
         """Warn of these slides, if there are any."""
         if names:
-            more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
-            self.warnings.append(f"{', '.join(names[:3])}{more}: {text}")
+            self.warnings.append(f"{few(names)}: {text}")
             note(f"Warning: {self.warnings[-1]}")
 
 

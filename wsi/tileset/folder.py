@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from tiletrial_core.errors import InputError
-from tiletrial_core.folders import claim_folder, folder_kind, open_folder, replacing
+from tiletrial_core.files import remove_partial_files, replacing, write_json
+from tiletrial_core.folders import folder_kind, open_folder, sole_use
 from tiletrial_core.progress import note
 from wsi.options import TileOptions, flag
 from wsi.tileset.store import CASES, OVERVIEWS, STATE, TILES, SlideStore
@@ -36,27 +37,17 @@ def opened(
     folder: Path, slides: Mapping[str, Path], options: TileOptions, overwrite: bool
 ) -> Iterator[None]:
     """Hold a folder for one run, cleared of all that these slides and options would not write."""
-    from filelock import FileLock, Timeout
-
-    claim_folder(folder, KIND, VERSION)
-    for name in (STATE, OVERVIEWS):
-        (folder / name).mkdir(exist_ok=True)
-    try:
-        lock = FileLock(folder / STATE / "lock").acquire(timeout=2)
-    except Timeout as error:
-        raise InputError(f"Another run is writing to {folder}. Wait for it to end.") from error
-    with lock:
+    with sole_use(folder, KIND, VERSION):
+        for name in (STATE, OVERVIEWS):
+            (folder / name).mkdir(exist_ok=True)
         outdated = _outdated(folder, slides, options, overwrite)
-        for place in ("", f"{OVERVIEWS}/", f"{STATE}/", f"{STATE}/slides/*/"):
-            for leftover in folder.glob(f"{place}.partial-[0-9]*.[0-9]*-*"):
-                leftover.unlink()
+        for place in (f"{OVERVIEWS}/", f"{STATE}/", f"{STATE}/slides/*/"):
+            remove_partial_files(folder, place)
         _keep_edited_cases(folder)
         for store in outdated:
             store.remove()
         sources = {name: str(path) for name, path in slides.items()}
-        with replacing(folder / SETTINGS) as temporary:
-            settings = {"options": _as_json(options), "slides": sources}
-            temporary.write_text(json.dumps(settings, indent=2) + "\n")
+        write_json(folder / SETTINGS, {"options": _as_json(options), "slides": sources})
         yield
 
 
@@ -121,9 +112,8 @@ def _checksum(path: Path) -> str:
 def _read_settings(folder: Path) -> dict[str, Any]:
     if folder_kind(folder) == KIND:
         open_folder(folder, KIND, VERSION)
-        with suppress(
-            OSError, ValueError, KeyError, TypeError
-        ):  # each plan's key still notices other settings
+        # Without this file, each plan's key still notices other settings.
+        with suppress(OSError, ValueError, KeyError, TypeError):
             settings = json.loads((folder / SETTINGS).read_bytes())
             return {part: dict(settings[part]) for part in ("options", "slides")}
     return {"options": {}, "slides": {}}

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import simplejpeg
 
-from tiletrial_core.folders import replacing
+from tiletrial_core.files import write_bytes
 from wsi.grid import Grid
 from wsi.pixels import Colour, average_down, fitted
 from wsi.slide import Overview
@@ -68,8 +68,7 @@ def write(path: Path, saved: SavedPlan, thumbnail_side: int) -> bytes:
             np.where(plan.verdict == Verdict.KEPT, plan.label + 1, 0), palette[plan.label]
         )
     picture = _with_legend(picture, legend)
-    with replacing(path) as temporary:
-        temporary.write_bytes(_jpeg(picture, 88))
+    write_bytes(path, _jpeg(picture, 88))
     if max(picture.shape) > thumbnail_side:
         picture = average_down(picture, fitted(picture.shape, thumbnail_side))
     return _jpeg(picture, 75)

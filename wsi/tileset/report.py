@@ -3,7 +3,6 @@
 from collections import Counter
 from dataclasses import asdict
 
-from tiletrial_core.folders import replacing
 from tiletrial_core.report import (
     Block,
     Caution,
@@ -14,7 +13,6 @@ from tiletrial_core.report import (
     Heading,
     Paragraph,
     Picture,
-    to_html,
 )
 from tiletrial_core.wording import counted
 from wsi.options import TileOptions, flag
@@ -32,7 +30,7 @@ _REASONS = {
 }
 
 
-def write_report(tiles: TileSet, options: TileOptions) -> None:
+def tiling_report(tiles: TileSet, options: TileOptions) -> Document:
     """One page with every slide's counts, problems and overview."""
     warnings = [f"{slide.name}: {text}" for slide in tiles.slides for text in slide.warnings]
     verdicts = sum((slide.verdicts for slide in tiles.slides), Counter[str]())
@@ -70,9 +68,7 @@ def write_report(tiles: TileSet, options: TileOptions) -> None:
         Paragraph(_settings(options)),
     ]
     subtitle = f"{counted(len(tiles.slides), 'slide')}, tiles of {options.size} pixels"
-    with replacing(tiles.report) as temporary:
-        page = to_html(Document("Tiling quality report", subtitle, blocks))
-        temporary.write_text(page, encoding="utf-8", errors="replace")
+    return Document("Tiling quality report", subtitle, blocks)
 
 
 def _row(slide: SlideResult) -> dict[str, object]:

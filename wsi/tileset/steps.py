@@ -14,7 +14,7 @@ import fpng
 import numpy as np
 
 from tiletrial_core.errors import InputError
-from tiletrial_core.folders import PathLike
+from tiletrial_core.files import PathLike
 from wsi.cutter import Cutter
 from wsi.formats import open_slide
 from wsi.grid import Grid, Indices, scale_problem

@@ -14,14 +14,14 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from tiletrial_core.folders import replacing
-from tiletrial_core.names import CASES_FILE
+from tiletrial_core.files import replacing, write_bytes
+from tiletrial_core.names import CASES_FILE, REPORT_FILE
 from wsi.grid import Grid
 from wsi.plan import Plan
 from wsi.stain import Normaliser
 from wsi.verdict import Verdict
 
-CASES, SLIDES, REPORT = CASES_FILE, "slides.csv", "report.html"
+CASES, SLIDES, REPORT = CASES_FILE, "slides.csv", REPORT_FILE
 TILES, OVERVIEWS, STATE = "tiles", "overviews", ".state"
 
 # One tile that was cut. `length` is that of its file, or 0 if it was not kept.
@@ -102,8 +102,7 @@ class SlideStore:
 
     def save_records(self, key: str, records: np.ndarray) -> None:
         """Mark a block as finished."""
-        with replacing(self.state / f"{key}.block") as temporary:
-            temporary.write_bytes(records.tobytes())
+        write_bytes(self.state / f"{key}.block", records.tobytes())
 
     def is_complete(self, key: str) -> bool:
         """Whether a block was finished without damage, and all its files are still whole."""

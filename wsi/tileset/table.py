@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from tiletrial_core.folders import replacing
+from tiletrial_core.files import replacing
 from tiletrial_core.names import inert
 from wsi.plan import Plan
 from wsi.tileset import store

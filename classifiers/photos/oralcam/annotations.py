@@ -15,7 +15,7 @@ from classifiers.photos.oralcam.formats.discovery import COCO, read_export
 from classifiers.photos.oralcam.formats.naming import NO_PART, ImageIndex, export_part
 from classifiers.photos.oralcam.formats.records import Record
 from tiletrial_core.errors import InputError
-from tiletrial_core.folders import PathLike
+from tiletrial_core.files import PathLike
 from tiletrial_core.sheets import one_spelling
 from tiletrial_core.wording import first_few
 

@@ -10,14 +10,13 @@ import pandas as pd
 from classifiers.photos.oralcam.guide import Guide
 from classifiers.photos.oralcam.priors import Priors, read_drawing
 from tiletrial_core.errors import InputError
-from tiletrial_core.names import fold
+from tiletrial_core.names import NO, YES, fold
 from tiletrial_core.sheets import NO_VALUE, Table
 
 LABEL, ANSWER, MAP = "label_", "answer_", "_map"
 MAX_CHOICES = 30
 
-_PRESENT = {"1": 1, "1.0": 1, "true": 1, "yes": 1, "y": 1}
-_PRESENT |= {"0": 0, "0.0": 0, "false": 0, "no": 0, "n": 0}
+_PRESENT = dict.fromkeys(YES, 1) | dict.fromkeys(NO, 0)
 _NEVER_INPUTS = ("case", "image", "label", "patient", "slide", "source", "synthetic")
 
 

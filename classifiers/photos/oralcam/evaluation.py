@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
 from classifiers.acquaintance import Acquaintance
+from classifiers.model_folder import (
+    versions,
+)
 from classifiers.photos.oralcam.detection import Matches, match, mean_average_precisions
 from classifiers.photos.oralcam.examples import Examples
 from classifiers.photos.oralcam.fitting import Curve, Fitter
@@ -101,7 +103,7 @@ def evaluate(fitter: Fitter, start: Backbone, hashes: dict[str, str]) -> Outcome
         recipe=recipe.model_dump(mode="json"),
         seed=fitter.seed,
         hashes=hashes,
-        versions={name: version(name) for name in ("tiletrial", "keras", "openvino", "numpy")},
+        versions=versions(),
         trained_on=Acquaintance.of(cases, examples.dataset.hashes, met),
     )
     examiner = Examiner(card, backbone, heads, fused_heads)

@@ -19,8 +19,7 @@ from classifiers.photos.oralcam.pictures import heat_layer
 from classifiers.photos.oralcam.priors import DRAWING_SIDE, Priors
 from classifiers.photos.oralcam.store import Store
 from tiletrial_core.errors import InputError
-from tiletrial_core.files import MEGABYTE
-from tiletrial_core.folders import PathLike
+from tiletrial_core.files import MEGABYTE, PathLike
 from tiletrial_core.names import fold
 from tiletrial_core.progress import note
 from tiletrial_core.settings import Settings

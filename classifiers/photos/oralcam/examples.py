@@ -29,7 +29,7 @@ from classifiers.recipe import Recipe, Splitting
 from classifiers.splits import Split, divide, plan_splits
 from tiletrial_core.cases import read_cases
 from tiletrial_core.errors import InputError
-from tiletrial_core.folders import PathLike
+from tiletrial_core.files import PathLike
 from tiletrial_core.names import fold
 from tiletrial_core.sheets import Table
 

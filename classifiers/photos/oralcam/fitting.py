@@ -21,8 +21,8 @@ from classifiers.photos.oralcam.priors import Coding, Priors
 from classifiers.photos.oralcam.views import View
 from classifiers.recipe import Recipe, Training
 from classifiers.splits import Split
-from classifiers.streams import ahead
 from tiletrial_core.progress import progress
+from tiletrial_core.streams import ahead
 
 Curve = list[dict[str, float]]
 

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from tiletrial_core.folders import PathLike
+from tiletrial_core.files import PathLike
 from tiletrial_core.names import fold
 from tiletrial_core.settings import Settings, read_toml, validated
 

@@ -20,11 +20,13 @@ from classifiers.photos.oralcam.grid import SHAPE, found_boxes
 from classifiers.photos.oralcam.levels import Points
 from classifiers.photos.oralcam.network import Backbone
 from classifiers.photos.oralcam.priors import Coding, Priors
-from classifiers.photos.oralcam.settings import KIND
-from tiletrial_core.folders import PathLike, open_folder
+from tiletrial_core.files import PathLike
+from tiletrial_core.folders import open_folder
+from tiletrial_core.names import SELF_EXAM_MODEL
 from tiletrial_core.settings import Settings
 
-VERSION = 1
+# Its scores are not one class among several, so whatever expects a classifier refuses this kind.
+KIND, VERSION = SELF_EXAM_MODEL, 1
 
 _LEAST_BOX_SCORE = 0.01
 

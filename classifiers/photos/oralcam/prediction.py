@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 
 from classifiers.dataset import file_hash, visit_images
-from classifiers.outputs import sole_use
-from classifiers.photos.intake import MAX_BYTES, read_photo
+from classifiers.photos.intake import read_photo
 from classifiers.photos.oralcam.columns import Columns
 from classifiers.photos.oralcam.guide import read_guide
 from classifiers.photos.oralcam.model import Card, Findings, load_examiner
@@ -13,9 +12,11 @@ from classifiers.photos.oralcam.network import squared
 from classifiers.photos.oralcam.priors import Priors
 from classifiers.photos.oralcam.tables import score_table, write_boxes, write_explanations
 from classifiers.photos.quality import QUALITY_FILE, quality_row
-from classifiers.prediction import KIND, SCORES_FILE, VERSION, Prediction
-from tiletrial_core.files import read_bytes
-from tiletrial_core.folders import PathLike
+from classifiers.prediction import KIND, VERSION, Prediction
+from tiletrial_core.decoding import MAX_IMAGE_BYTES
+from tiletrial_core.files import PathLike, read_bytes
+from tiletrial_core.folders import sole_use
+from tiletrial_core.names import SCORES_FILE
 from tiletrial_core.progress import note
 from tiletrial_core.scores import write_scores
 from tiletrial_core.sheets import Table, write_csv
@@ -43,7 +44,7 @@ def predict_findings(
     measured: dict[int, dict[str, object]] = {}
 
     def examine(row: int) -> None:
-        content = read_bytes(paths[row], MAX_BYTES)
+        content = read_bytes(paths[row], MAX_IMAGE_BYTES)
         photo = read_photo(content, card.preprocessing.size, paths[row])
         hashes[row], sizes[row] = file_hash(content), (photo.width, photo.height)
         measured[row] = quality_row(photo)

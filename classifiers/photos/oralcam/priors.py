@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from classifiers.decoding import decode
-from classifiers.photos.intake import MAX_BYTES
+from tiletrial_core.decoding import MAX_IMAGE_BYTES, decode
 from tiletrial_core.files import read_bytes
 from tiletrial_core.settings import Settings
 
@@ -72,7 +71,7 @@ class Coding(Settings):
 
 def read_drawing(path: str) -> np.ndarray:
     """The marked cells of a picture of strokes on black or on white, of any size."""
-    pixels = np.asarray(decode(read_bytes(path, MAX_BYTES), path, 4 * DRAWING_SIDE).image)
+    pixels = np.asarray(decode(read_bytes(path, MAX_IMAGE_BYTES), path, 4 * DRAWING_SIDE).image)
     frame = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
     ink = (255 - pixels if np.median(frame) > 127 else pixels).max(axis=2)
     marked = (ink > ink.max() // 2).astype(np.float32)

@@ -11,8 +11,8 @@ from classifiers.photos.oralcam.detection import FALSE_BOXES
 from classifiers.photos.oralcam.levels import LEVELS
 from classifiers.photos.oralcam.pictures import BOX_COLOURS, with_boxes, with_heat
 from classifiers.photos.oralcam.run import Run
+from classifiers.reports.cells import bounded, settings_table, with_interval
 from classifiers.reports.charts import learning_curves
-from classifiers.reports.training import settings_table, with_interval
 from tiletrial_core.report import (
     Block,
     Caution,
@@ -25,7 +25,7 @@ from tiletrial_core.report import (
     Paragraph,
     Picture,
 )
-from tiletrial_core.uncertainty import Interval, Statistic
+from tiletrial_core.uncertainty import Interval
 
 _PICTURES, _PICTURE_SIDE = 8, 320
 _PROBLEMS_SHOWN = 60
@@ -58,10 +58,6 @@ def examination_report(run: Run, cautions: list[str]) -> Document:
     return Document("Self-examination model", subtitle, blocks)
 
 
-def _bounded(statistic: Statistic) -> str:
-    return with_interval(statistic.interval().bounded())
-
-
 def _auc_table(run: Run) -> DataTable:
     return DataTable(
         "Area under the ROC curve",
@@ -70,7 +66,7 @@ def _auc_table(run: Run) -> DataTable:
                 "Condition": name,
                 "With it": int(np.sum(truth == 1)),
                 "Without it": int(np.sum(truth == 0)),
-                "AUC (95% interval)": _bounded(auc),
+                "AUC (95% interval)": bounded(auc),
             }
             for name, truth, auc in zip(
                 run.card.conditions, run.told.truth.T, run.told.aucs, strict=True
@@ -94,7 +90,7 @@ def _level_table(run: Run) -> DataTable:
                 row["With priors"] = getattr(card.points_with_priors[condition], key)
             for title, side in (("Sensitivity", 1), ("Specificity", 0)):
                 right = np.where(truth == side, called == side, np.nan)
-                row[title] = _bounded(told.units.mean(right))
+                row[title] = bounded(told.units.mean(right))
             rows.append(row)
     targets = run.recipe.oralcam
     return DataTable(
@@ -213,8 +209,8 @@ def _data_blocks(run: Run) -> Iterator[Block]:
             | {"With priors": sum(bool(examples.priors[row]) for row in rows)}
             | dict(zip(examples.conditions, np.sum(examples.truth[rows] == 1, axis=0), strict=True))
             for split in run.splits
-            for part in ("train", "validation", "test")
-            if len(rows := getattr(split, part))
+            for part, rows in split.parts.items()
+            if len(rows)
         ],
     )
     if annotations and (problems := annotations.problems):

@@ -8,7 +8,7 @@ from classifiers.photos.oralcam.evaluation import Outcome, Readings
 from classifiers.photos.oralcam.examples import Examples
 from classifiers.photos.oralcam.model import Card
 from classifiers.recipe import Recipe
-from classifiers.reports.training import with_interval
+from classifiers.reports.cells import with_interval
 from classifiers.splits import Split
 from tiletrial_core.report import printed
 from tiletrial_core.uncertainty import Interval, Statistic, mean_of

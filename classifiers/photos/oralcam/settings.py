@@ -4,10 +4,6 @@ from pydantic import Field
 
 from tiletrial_core.settings import Settings
 
-# The kind of folder that this method writes. Its scores are not one class among several, so
-# whatever expects a classifier refuses it.
-KIND = "self-examination model"
-
 
 class OralCam(Settings):
     """The shared feature map, the second stage, and the targets of the two operating points."""

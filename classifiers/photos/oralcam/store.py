@@ -14,7 +14,8 @@ from classifiers.photos.intake import bare_jpeg
 from classifiers.photos.oralcam.columns import ANSWER, MAP
 from classifiers.photos.oralcam.priors import Priors
 from tiletrial_core.errors import InputError
-from tiletrial_core.folders import PathLike, claim_folder
+from tiletrial_core.files import PathLike
+from tiletrial_core.folders import claim_folder
 from tiletrial_core.names import CASES_FILE
 from tiletrial_core.progress import note
 from tiletrial_core.sheets import read_sheet, write_csv

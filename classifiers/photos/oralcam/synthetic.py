@@ -3,7 +3,6 @@
 It shows that the method learns and lets a team try it out. It says nothing about real disease.
 """
 
-import json
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,7 +15,8 @@ from classifiers.photos.intake import bare_jpeg, read_photo
 from classifiers.photos.oralcam.boxes import Boxes
 from classifiers.photos.oralcam.formats.coco import coco_document
 from tiletrial_core.cases import read_cases, write_cases
-from tiletrial_core.folders import PathLike, claim_folder
+from tiletrial_core.files import PathLike, write_json
+from tiletrial_core.folders import claim_folder
 from tiletrial_core.progress import progress
 from tiletrial_core.sheets import Table
 
@@ -63,7 +63,7 @@ def draw_marks(
             advance(1)
     write_cases(pd.DataFrame(rows).assign(synthetic=True), folder / "cases.csv")
     document = coco_document(entries, list(_BOXED), "Synthetic marks", scored=False)
-    (folder / "boxes.json").write_text(json.dumps(document), encoding="utf-8")
+    write_json(folder / "boxes.json", document, indent=None)
     return folder
 
 

@@ -1,6 +1,5 @@
 """Findings as files: the score table, a COCO file of boxes, and pictures."""
 
-import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,7 +14,7 @@ from classifiers.photos.oralcam.levels import LEVELS
 from classifiers.photos.oralcam.model import Card, Findings
 from classifiers.photos.oralcam.pictures import explanation
 from classifiers.score_table import score_rows
-from tiletrial_core.folders import replacing
+from tiletrial_core.files import write_json
 from tiletrial_core.progress import progress
 
 _PICTURE_SIDE = 384
@@ -56,8 +55,7 @@ def write_boxes(
     document = coco_document(images, card.boxed, origin)
     for image, case in zip(document["images"], cases["case"], strict=True):
         image["case"] = case
-    with replacing(path) as temporary:
-        temporary.write_text(json.dumps(document), encoding="utf-8")
+    write_json(path, document, indent=None)
 
 
 def write_explanations(

@@ -7,30 +7,34 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from classifiers import explanations
 from classifiers.model import CARD_FILE
+from classifiers.model_folder import (
+    UNFINISHED,
+    retire_earlier_model,
+    write_splits,
+    write_tests,
+)
 from classifiers.networks.encoders import starting_encoder, weights_digest
-from classifiers.outputs import REPORT_FILE, fingerprint, sole_use, write_report
+from classifiers.outputs import fingerprint
 from classifiers.photos.oralcam.annotations import Problem, listed
 from classifiers.photos.oralcam.cautions import data_cautions, result_cautions
 from classifiers.photos.oralcam.evaluation import evaluate, pooled
 from classifiers.photos.oralcam.examples import Examples, load_examples, plan
 from classifiers.photos.oralcam.fitting import Fitter
 from classifiers.photos.oralcam.guide import BUILT_IN_GUIDE, GUIDE_FILE, read_guide
-from classifiers.photos.oralcam.model import VERSION
+from classifiers.photos.oralcam.model import KIND, VERSION
 from classifiers.photos.oralcam.network import starting_backbone
 from classifiers.photos.oralcam.report import examination_report
 from classifiers.photos.oralcam.run import Run
-from classifiers.photos.oralcam.settings import KIND
 from classifiers.photos.oralcam.tables import score_table, write_boxes, write_explanations
 from classifiers.recipe import Recipe
-from classifiers.splits import Split
-from classifiers.training import UNFINISHED, TrainingResult
-from tiletrial_core.cases import write_cases
+from classifiers.training import TrainingResult
 from tiletrial_core.errors import InputError
-from tiletrial_core.folders import PathLike
+from tiletrial_core.files import PathLike
+from tiletrial_core.folders import sole_use
+from tiletrial_core.names import REPORT_FILE
 from tiletrial_core.progress import note
-from tiletrial_core.scores import write_scores
+from tiletrial_core.report import write_report
 from tiletrial_core.sheets import Table, write_csv
 
 PROBLEMS_FILE = "annotation_problems.csv"
@@ -94,17 +98,14 @@ def _publish(folder: Path, run: Run, explain: bool) -> ExaminerResult:
     report = examination_report(run, cautions)
     cases = dataset.cases.iloc[rows].assign(label="")
 
-    # Until the new card is there, an earlier model's card must not vouch for these files.
-    (folder / CARD_FILE).unlink(missing_ok=True)
-    shutil.rmtree(folder / explanations.FOLDER, ignore_errors=True)
+    retire_earlier_model(folder / CARD_FILE)
     pictures = None
     if explain:
         pictures = write_explanations(dataset.paths(rows), dataset.hashes[rows], findings, folder)
     scores = score_table(card, cases, findings, run.told.truth, _seen(run)[rows], pictures)
-    write_cases(cases, folder / "test_cases.csv")
-    write_scores(scores, folder / "test_scores.csv")
+    write_tests(folder, cases, scores)
     write_boxes(card, cases, examples.sizes[rows], findings, folder / "test_boxes.json")
-    write_csv(_split_table(examples, run.splits), folder / "splits.csv")
+    write_splits(folder, dataset, ["patient"], {split.name: split.parts for split in run.splits})
     write_report(report, folder)
     if not (folder / GUIDE_FILE).exists():  # A team's own wording outlives a new training run.
         shutil.copyfile(BUILT_IN_GUIDE, folder / GUIDE_FILE)
@@ -120,11 +121,3 @@ def _seen(run: Run) -> np.ndarray:
         met = outcome.examiner.card.trained_on
         seen[split.test] = met.seen(dataset.cases.iloc[split.test], dataset.hashes[split.test])
     return seen
-
-
-def _split_table(examples: Examples, splits: list[Split]) -> pd.DataFrame:
-    table = examples.dataset.cases.filter(["case", "patient"]).assign(group=examples.dataset.groups)
-    for split in splits:
-        for part in ("train", "validation", "test"):
-            table.loc[getattr(split, part), split.name.replace(" ", "_")] = part
-    return table

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from PIL import ExifTags, Image
 
-import classifiers.decoding  # noqa: F401 - lets Pillow write HEIC
+import tiletrial_core.decoding  # noqa: F401 - lets Pillow write HEIC
 from classifiers import load_recipe
 
 MUCOSA, RED, WHITE = (205, 120, 115), (200, 45, 60), (225, 205, 215)

@@ -97,7 +97,7 @@ def test_bad_protocols_are_refused_and_leave_nothing(tmp_path, settings, message
         ("scores", lambda t: pd.concat([t, t.assign(reader="other")]), "assistant ="),
         ("scores", lambda t: t.assign(explanation="gone.png"), "gone.png"),
         ("cases", lambda t: t.assign(image="gone.png"), "gone.png"),
-        ("cases", lambda t: t.assign(image="cases.csv"), "it is no image"),
+        ("cases", lambda t: t.assign(image="cases.csv"), "not an image"),
         ("cases", lambda t: t.assign(label=""), "no labelled case"),
     ],
 )
@@ -113,7 +113,7 @@ def test_tables_that_would_spoil_the_study_are_refused(tmp_path, table, change, 
 def test_a_damaged_image_is_refused(tmp_path, damage):
     image = tmp_path / write_tables(tmp_path)[0]["image"][7]
     image.write_bytes(damage(image.read_bytes()))
-    with pytest.raises(InputError, match="case-7', cannot be shown"):
+    with pytest.raises(InputError, match="case-7': damaged"):
         make_study(tmp_path)
 
 

@@ -1,6 +1,5 @@
 """From the path that a user gives to the records of whichever export lies there."""
 
-import os
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatch
 from pathlib import Path
@@ -10,7 +9,8 @@ from classifiers.photos.oralcam.formats.coco import read_coco
 from classifiers.photos.oralcam.formats.naming import ImageIndex
 from classifiers.photos.oralcam.formats.records import Record
 from tiletrial_core.errors import InputError
-from tiletrial_core.folders import MARKER, PathLike
+from tiletrial_core.files import PathLike
+from tiletrial_core.folders import walk
 
 MAX_FILES = 1_000_000
 COCO, VOC, YOLO = "COCO", "Pascal VOC", "YOLO"
@@ -42,14 +42,8 @@ def read_export(path: PathLike, index: ImageIndex) -> tuple[str, list[Record]]:
 
 def _files_under(folder: Path) -> list[Path]:
     files: list[Path] = []
-    for parent, subfolders, names in os.walk(folder, followlinks=True):
-        # A model or a prediction that was written here holds boxes too, but no annotations.
-        subfolders[:] = [
-            name
-            for name in subfolders
-            if not name.startswith((".", "__MACOSX")) and not Path(parent, name, MARKER).exists()
-        ]
-        files += [Path(parent, name) for name in names if not name.startswith(".")]
+    for found in walk(folder):
+        files += found
         if len(files) > MAX_FILES:
             raise InputError(f"{folder} holds over {MAX_FILES:,} files. Give the export's folder.")
     return sorted(files)

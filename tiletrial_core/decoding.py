@@ -2,6 +2,8 @@
 
 import io
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +11,11 @@ import pillow_heif
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from tiletrial_core.errors import InputError
+from tiletrial_core.files import MEGABYTE
 
 # Above the 108 megapixels of a phone's full-resolution mode.
 MAX_PIXELS = 120_000_000
+MAX_IMAGE_BYTES = 500 * MEGABYTE
 
 _FORMATS = ("JPEG", "PNG", "HEIF", "TIFF", "WEBP", "BMP")
 _SIDEWAYS = (5, 6, 7, 8)
@@ -34,10 +38,7 @@ class Decoded(NamedTuple):
 
 def decode(content: bytes, name: str, short_side: int) -> Decoded:
     """Decode no more of a file than gives `short_side` pixels, where its format allows that."""
-    try:
-        image: Image.Image = Image.open(io.BytesIO(content), formats=_FORMATS)
-        if image.width * image.height > MAX_PIXELS:
-            raise Image.DecompressionBombError
+    with opened_image(content, name) as image:
         size, kind = image.size, str(image.format)
         image.draft("RGB", (short_side, short_side))
         image.load()
@@ -46,6 +47,19 @@ def decode(content: bytes, name: str, short_side: int) -> Decoded:
         profile = image.info.get("icc_profile") if image.mode.startswith("RGB") else None
         image.info = {}
         ImageOps.exif_transpose(image, in_place=True)
+    if image.mode.startswith("I;16"):
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    return Decoded(image if image.mode == "RGB" else image.convert("RGB"), *size, kind, profile)
+
+
+@contextmanager
+def opened_image(content: bytes, name: str) -> Iterator[Image.Image]:
+    """An image, not yet decoded. Whatever is wrong with it becomes an error that names it."""
+    try:
+        image = Image.open(io.BytesIO(content), formats=_FORMATS)
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        yield image
     except Image.DecompressionBombError as error:
         raise InputError(
             f"{name}: more than {MAX_PIXELS // 10**6} megapixels. Tile a slide first, and save a "
@@ -57,6 +71,3 @@ def decode(content: bytes, name: str, short_side: int) -> Decoded:
         ) from error
     except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
         raise InputError(f"{name}: damaged ({str(error).strip()}). Copy it again.") from error
-    if image.mode.startswith("I;16"):
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    return Decoded(image if image.mode == "RGB" else image.convert("RGB"), *size, kind, profile)
