@@ -1,23 +1,29 @@
 """The accuracy, speed and memory of `train` and `predict`.
 
-Run `python -m benchmarks.classifiers [PART...]`, where a part is accuracy, slides, training or
-memory. `slides:vgg16` or `training:resnet50` runs one network. Models are trained once, and kept
-in the temporary folder for later runs.
+`slides:vgg16` or `training:resnet50` runs one network.
 """
 
 import hashlib
-import os
-import subprocess
 import sys
-import tempfile
-import time
 from pathlib import Path
-from typing import NamedTuple
 
-DATA = Path(os.environ["TILETRIAL_TEST_DATA"])
-LUNG, SMALL_SLIDE = DATA / "tiles/lung/cases.csv", DATA / "slides/CMU-1-Small-Region.svs"
-MODELS = Path(tempfile.gettempdir(), "tiletrial-benchmark-models")
-TILETRIAL = Path(sys.executable).with_name("tiletrial")
+import pandas as pd
+
+from benchmarks.harness import (
+    TILETRIAL,
+    Run,
+    data,
+    header,
+    made_slide,
+    main,
+    row,
+    run,
+)
+from classifiers.metrics import macro_auc
+from tests.classifiers.samples import write_tiles
+from tiletrial_core.decisions import calibration
+
+LUNG, SMALL_SLIDE = data("tiles/lung/cases.csv"), data("slides/CMU-1-Small-Region.svs")
 TRAINING_OPTIONS = {
     "default": [],
     "resnet50": ["--model", "resnet50", "--optimizer", "sam", "--epochs", "2"],
@@ -25,53 +31,24 @@ TRAINING_OPTIONS = {
 }
 
 
-class Run(NamedTuple):
-    seconds: float
-    megabytes: float
-    words: list[str]
-
-    @property
-    def rate(self) -> float:
-        return float(self.words[-1])
-
-
-def run(*command: object) -> Run:
-    start = time.perf_counter()
-    process = subprocess.Popen([*map(str, command)], stdout=subprocess.PIPE, text=True)
-    words = process.stdout.read().split()
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, command
-    return Run(time.perf_counter() - start, usage.ru_maxrss / 1000, words)
-
-
 def job(*arguments: object) -> Run:
     return run(sys.executable, "-m", "benchmarks.classifiers_peers", *arguments)
 
 
-def row(*cells: object) -> None:
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+def rate(done: Run) -> float:
+    return float(done.words[-1])
 
 
-def header(*titles: str) -> None:
-    row(*titles)
-    print("|---" * len(titles) + "|")
-
-
-def trained(network: str) -> Path:
-    if not (MODELS / network / "model.json").exists():
-        run(TILETRIAL, "train", LUNG, "-o", MODELS / network, *TRAINING_OPTIONS[network])
-    return MODELS / network
+def trained(scratch: Path, network: str) -> Path:
+    if not (scratch / network / "model.json").exists():
+        run(TILETRIAL, "train", LUNG, "-o", scratch / network, *TRAINING_OPTIONS[network])
+    return scratch / network
 
 
 def accuracy(scratch: Path) -> None:
-    import pandas as pd
-
-    from classifiers.metrics import macro_auc
-    from tiletrial_core.decisions import calibration
-
     header("Set", "Cases", "AUC", "Accuracy", "Calibration error", "Seconds", "Peak MB")
-    for name, cases in (("oral", DATA / "tiles/oral"), ("lung", LUNG)):
-        output = MODELS / ("default" if name == "lung" else name)
+    for name, cases in (("oral", data("tiles/oral")), ("lung", LUNG)):
+        output = scratch / ("default" if name == "lung" else name)
         done = run(TILETRIAL, "train", cases, "-o", output)
         scores = pd.read_csv(output / "test_scores.csv")
         # The default recipe was chosen on the other half, with these images unopened.
@@ -91,22 +68,21 @@ def accuracy(scratch: Path) -> None:
 
 
 def slides(scratch: Path, *networks: str) -> None:
-    large, output = scratch / "large.svs", scratch / "scores"
-    run(sys.executable, DATA / "../tools/make_slide.py", SMALL_SLIDE, large, "--repeat", 3, 3)
+    large, output = made_slide(scratch, 3, 3), scratch / "scores"
     header(
         *("Model", "Precision", "Tiles", "Within 0.03"),
         *("Command, s", "Keras script, s", "Gain", "Warm, tiles/s", "Keras, tiles/s", "Gain"),
     )
     for network in networks or TRAINING_OPTIONS:
-        model = trained(network)
+        model = trained(scratch, network)
         ours = run(TILETRIAL, "predict", model, large, "-o", output)
         peer = job("keras_slide", model, large, output / "scores.csv")
-        warm = job("our_slide", model, SMALL_SLIDE, large).rate
+        warm = rate(job("our_slide", model, SMALL_SLIDE, large))
         _, tiles, _, _, precision, *_ = ours.words
         row(
             *(network, precision.rstrip(":"), tiles, f"{float(peer.words[0]):.1%}"),
             *(f"{ours.seconds:.1f}", f"{peer.seconds:.1f}", f"{peer.seconds / ours.seconds:.1f}×"),
-            *(f"{warm:.0f}", f"{peer.rate:.1f}", f"{warm / peer.rate:.1f}×"),
+            *(f"{warm:.0f}", f"{rate(peer):.1f}", f"{warm / rate(peer):.1f}×"),
         )
 
 
@@ -118,15 +94,13 @@ def training(scratch: Path, *networks: str) -> None:
         peer = job("keras_training", LUNG, network)
         sgdm, sam = (job("our_training", LUNG, network, name) for name in ("sgdm", "sam"))
         row(
-            *(network, f"{peer.rate:.1f}", f"{sgdm.rate:.1f}", f"{sgdm.rate / peer.rate:.2f}×"),
-            *(f"{sgdm.rate / sam.rate:.2f}×", f"{sgdm.megabytes:.0f}", f"{peer.megabytes:.0f}"),
+            *(network, f"{rate(peer):.1f}", f"{rate(sgdm):.1f}", f"{rate(sgdm) / rate(peer):.2f}×"),
+            *(f"{rate(sgdm) / rate(sam):.2f}×", f"{sgdm.megabytes:.0f}", f"{peer.megabytes:.0f}"),
         )
 
 
 def memory(scratch: Path) -> None:
     """Distinct synthetic images. At 96 px, 100,000 of them would fill 2.8 GB if they were kept."""
-    from tests.classifiers.samples import write_tiles
-
     recipes = {
         "fine-tune": 'extends = "tiny"\n[training]\nepochs = 1\nbatch_size = 64',
         "frozen": 'extends = "default"\n[network]\nmodel = "tiny"\nsize = 96\n[split]\nfolds = 1',
@@ -137,14 +111,8 @@ def memory(scratch: Path) -> None:
         commands = {}
         for method, text in recipes.items():
             (recipe := scratch / f"{method}.toml").write_text(text)
-            commands[f"`train`, {method}"] = (
-                "train",
-                cases,
-                "-o",
-                scratch / "model",
-                "--recipe",
-                recipe,
-            )
+            options = "-o", scratch / "model", "--recipe", recipe
+            commands[f"`train`, {method}"] = "train", cases, *options
         commands["`predict`"] = "predict", scratch / "model", cases, "-o", scratch / "predicted"
         for title, command in commands.items():
             done = run(TILETRIAL, *command)
@@ -152,8 +120,4 @@ def memory(scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (accuracy, slides, training, memory)}
-    for name, *networks in (argument.split(":") for argument in sys.argv[1:] or parts):
-        with tempfile.TemporaryDirectory() as scratch:
-            parts[name](Path(scratch), *networks)
-        print()
+    main(accuracy, slides, training, memory)

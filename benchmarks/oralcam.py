@@ -1,26 +1,16 @@
-"""The `oralcam` recipe on synthetic marks drawn onto real photographs, and the phone page's speed.
+"""The `oralcam` recipe on synthetic marks drawn onto real photographs, and the phone page."""
 
-    python -m benchmarks.oralcam [learning] [priors] [upload] [--keep DIR]
-
-With --keep, the data and the models stay in DIR, and `upload` uses the model that is there.
-"""
-
-import argparse
-import os
-import shutil
 import statistics
-import sys
-import tempfile
 import time
 from pathlib import Path
 
 import pandas as pd
-from playwright.sync_api import sync_playwright
 
 import classifiers
+from benchmarks.harness import TILETRIAL, chromium, data, header, main, row
 from classifiers.photos.intake import read_photo
 from classifiers.photos.oralcam.synthetic import draw_marks
-from classifiers.reports.training import with_interval
+from classifiers.reports.cells import with_interval
 from tests.apps.web.phone import Phone, save_as_phones_do, self_exam_server
 
 SEED = 1
@@ -28,8 +18,7 @@ REPEATS = 5
 
 
 def marks(work: Path, name: str, hidden: float = 0) -> Path:
-    photographs = Path(os.environ["TILETRIAL_TEST_DATA"], "photos", "lesions")
-    return draw_marks(photographs, work / name, hidden=hidden, seed=SEED)
+    return draw_marks(data("photos/lesions"), work / name, hidden=hidden, seed=SEED)
 
 
 def learning(work: Path) -> None:
@@ -38,12 +27,11 @@ def learning(work: Path) -> None:
     wall, cpu = time.perf_counter(), time.process_time()
     result = classifiers.train(folder, work / "model", annotations=folder / "boxes.json", seed=SEED)
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    print(f"| On {len(result.scores)} unseen photographs | Photograph alone | With priors |")
-    print("|---|---|---|")
+    header(f"On {len(result.scores)} unseen photographs", "Photograph alone", "With priors")
     titles = {f"auc_{name}": f"AUC, {name}" for name in result.classes}
     for key, title in (titles | {"map50": "mAP50", "map50_95": "mAP50-95"}).items():
         alone, told = (result.metrics[key + way].estimate for way in ("_alone", ""))
-        print(f"| {title} | {alone:.3f} | {told:.3f} |")
+        row(title, f"{alone:.3f}", f"{told:.3f}")
     print(f"\nTrained in {wall:.0f} s on the clock, with {cpu:.0f} s of CPU.\n", flush=True)
 
 
@@ -56,17 +44,15 @@ def priors(work: Path) -> None:
     cases = pd.read_csv(folder / "cases.csv", dtype=str)
     told = cases.filter(regex="^answer_|_map$").sample(frac=1, random_state=SEED)
     cases.assign(**told.reset_index(drop=True)).to_csv(folder / "shuffled.csv", index=False)
-    print("| Priors | Used | Mean AUC alone | Gain (95% interval) | mAP50 alone | mAP50 |")
-    print("|---|---|---|---|---|---|")
+    header("Priors", "Used", "Mean AUC alone", "Gain (95% interval)", "mAP50 alone", "mAP50")
     for name, table in (("Informative", "cases.csv"), ("Shuffled", "shuffled.csv")):
         result = classifiers.train(
             folder / table, work / name, recipe, annotations=folder / "boxes.json", seed=SEED
         )
         figures, used = result.metrics, "yes" if result.scores["used_priors"].any() else "no"
         alone = statistics.mean(figures[f"auc_{each}_alone"].estimate for each in result.classes)
-        boxes = " | ".join(f"{figures[key].estimate:.3f}" for key in ("map50_alone", "map50"))
-        print(f"| {name} | {used} | {alone:.3f} | {with_interval(figures['auc_gain'])} | {boxes} |")
-    print(flush=True)
+        boxes = (f"{figures[key].estimate:.3f}" for key in ("map50_alone", "map50"))
+        row(name, used, f"{alone:.3f}", with_interval(figures["auc_gain"]), *boxes)
 
 
 def upload(work: Path) -> None:
@@ -75,17 +61,15 @@ def upload(work: Path) -> None:
         learning(work)
     source = pd.read_csv(work / "model" / "test_cases.csv")["image"][0]
     photo = save_as_phones_do(read_photo(source, 512).pixels, work / "photo.jpg", (4032, 3024))
-    executable = Path(sys.executable).with_name("tiletrial")
-    with self_exam_server(executable, work / "model") as url, sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    with self_exam_server(TILETRIAL, work / "model") as url, chromium() as browser:
         phone = Phone(browser, url)
         runs = [_examination(phone, photo, 1) for _ in range(REPEATS)]
         six = _examination(phone, photo, 6)
-    print("| 12-megapixel photograph | First use (s) | Median (s) |\n|---|---|---|")
+    header("12-megapixel photograph", "First use (s)", "Median (s)")
     for column, title in enumerate(("From choosing the file to the result", "The last tap alone")):
         times = [run[column] for run in runs]
-        print(f"| {title} | {times[0]:.2f} | {statistics.median(times):.2f} |")
-    print(f"| The last tap, with six photographs | {six[1]:.2f} | |")
+        row(title, f"{times[0]:.2f}", f"{statistics.median(times):.2f}")
+    row("The last tap, with six photographs", f"{six[1]:.2f}", "")
 
 
 def _examination(phone: Phone, photo: Path, count: int) -> tuple[float, float]:
@@ -108,13 +92,5 @@ def _examination(phone: Phone, photo: Path, count: int) -> tuple[float, float]:
     return end - start, end - last
 
 
-PARTS = {"learning": learning, "priors": priors, "upload": upload}
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(PARTS))
-    parser.add_argument("--keep", type=Path)
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        for part in arguments.parts:
-            PARTS[part](arguments.keep or Path(scratch))
+    main(learning, priors, upload)

@@ -1,20 +1,12 @@
 """A 12-megapixel photograph: scored, segmented and measured, and loaded and resampled.
 
-    python -m benchmarks.photos [score] [interfaces] [measure] [resample] [repeats]
-
 The files are real photographs, enlarged and given a sensor's noise so that they are as hard to
 decode as a phone's. The model is the `photo` recipe, trained on a few photographs.
 """
 
 import io
-import os
-import shutil
 import statistics
-import subprocess
-import sys
-import tempfile
 import time
-from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
 
@@ -23,6 +15,16 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 import classifiers
+from benchmarks.harness import (
+    TILETRIAL,
+    chromium,
+    data,
+    header,
+    main,
+    row,
+    run,
+    seconds,
+)
 from classifiers.images import sample_of
 from classifiers.networks.architectures import Layout
 from classifiers.photos.consultation import PhotoModel
@@ -32,10 +34,11 @@ from classifiers.photos.lesions.features import measure
 from classifiers.photos.patient_report import report_files
 from classifiers.photos.repeats import find_landmarks, repeat_pairs
 from classifiers.photos.settings import Framing
+from tests.apps.web.driver import Server, sign_in
+from tests.classifiers.photos.photographs import mouth
 from tiletrial_core.cases import read_cases
 
-Row = tuple[str, float, str]
-PHOTOGRAPHS = Path(os.environ["TILETRIAL_TEST_DATA"], "photos", "lesions")
+PHOTOGRAPHS = data("photos/lesions")
 SIZES = {12: (4032, 3024), 108: (12000, 9000)}
 
 
@@ -55,72 +58,61 @@ def phone_file(kind: str, megapixels: int = 12) -> bytes:
     return content.getvalue()
 
 
-def seconds(work: Callable[[], object], runs: int = 5) -> float:
-    times = []
-    for _ in range(runs):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
-
-
 def described(kind: str, megapixels: int = 12) -> str:
     return f"{megapixels} MP {kind} ({len(phone_file(kind, megapixels)) / 1e6:.1f} MB)"
 
 
-@cache
-def trained() -> tempfile.TemporaryDirectory:
-    folder = tempfile.TemporaryDirectory()
-    classifiers.train(read_cases(PHOTOGRAPHS)[::20], folder.name, "photo", folds=1)
-    return folder
+def timed_row(task: str, taken: float, against: str = "") -> None:
+    row(task, f"{taken:.3f}", against)
 
 
-def score() -> Iterator[Row]:
-    model = PhotoModel(trained().name)
+def trained(scratch: Path) -> Path:
+    if not (scratch / "model").exists():
+        classifiers.train(read_cases(PHOTOGRAPHS)[::20], scratch / "model", "photo", folds=1)
+    return scratch / "model"
+
+
+def score(scratch: Path) -> None:
+    model = PhotoModel(trained(scratch))
     for kind, megapixels in (("JPEG", 12), ("HEIF", 12), ("JPEG", 108)):
         consult = partial(model.consult, [("photograph", phone_file(kind, megapixels))])
         target = "under 0.5 s" if megapixels == 12 else ""
-        yield f"Score, check and explain: {described(kind, megapixels)}", seconds(consult), target
+        timed_row(
+            f"Score, check and explain: {described(kind, megapixels)}", seconds(consult, 5), target
+        )
     consultation = model.consult([("photograph", phone_file("JPEG"))])
-    yield "Its PDF and HTML report", seconds(partial(report_files, consultation)), ""
+    timed_row("Its PDF and HTML report", seconds(partial(report_files, consultation), 5))
 
 
-def interfaces() -> Iterator[Row]:
-    from playwright.sync_api import sync_playwright
+def interfaces(scratch: Path) -> None:
+    files = [scratch / f"{number}.jpg" for number in range(20)]
+    for file in files:
+        file.write_bytes(phone_file("JPEG"))
+    for count in (1, 20):
+        done = run(TILETRIAL, "predict", trained(scratch), *files[:count], "-o", scratch / "out")
+        timed_row(f"`predict`, start-up included: {count} × 12 MP JPEG", done.seconds)
 
-    from tests.apps.web.driver import Server, sign_in
-
-    with tempfile.TemporaryDirectory() as folder:
-        files = [Path(folder, f"{number}.jpg") for number in range(20)]
-        for file in files:
-            file.write_bytes(phone_file("JPEG"))
-        for count in (1, 20):
-            command = [Path(sys.executable).with_name("tiletrial"), "predict", trained().name]
-            run = partial(
-                subprocess.check_output, [*command, *files[:count], "-o", f"{folder}/out"]
-            )
-            yield f"`predict`, start-up included: {count} × 12 MP JPEG", seconds(run, 1), ""
-
-        with Server(trained().name) as server, sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            page, times = sign_in(browser, server.coordinator_link), []
-            report, button = page.locator("iframe[title=Report]"), page.get_by_text("Next patient")
-            for file in files[:3]:
-                page.get_by_text("This is not a diagnosis").wait_for()
-                start = time.perf_counter()
-                page.locator("input[type=file]").set_input_files(file)
-                page.frame_locator("iframe[title=Report]").locator(".finding").wait_for()
-                times.append(time.perf_counter() - start)
-                button.click()
-                report.wait_for(state="detached")
-    yield "The page, from dropping a 12 MP JPEG to its report", statistics.median(times), ""
+    with Server(trained(scratch)) as server, chromium() as browser:
+        page, times = sign_in(browser, server.coordinator_link), []
+        report, button = page.locator("iframe[title=Report]"), page.get_by_text("Next patient")
+        for file in files[:3]:
+            page.get_by_text("This is not a diagnosis").wait_for()
+            start = time.perf_counter()
+            page.locator("input[type=file]").set_input_files(file)
+            page.frame_locator("iframe[title=Report]").locator(".finding").wait_for()
+            times.append(time.perf_counter() - start)
+            button.click()
+            report.wait_for(state="detached")
+    timed_row("The page, from dropping a 12 MP JPEG to its report", statistics.median(times))
 
 
-def segment_and_measure() -> Iterator[Row]:
+def segment_and_measure(scratch: Path) -> None:
     layout = Layout(family="measurements", size=256, framing=Framing(frame="whole", detail=256))
     for kind in ("JPEG", "HEIF"):
-        taken = seconds(lambda kind=kind: measure(sample_of(phone_file(kind), "", layout).pixels))
-        yield f"Segment and measure: {described(kind)}", taken, "under 1 s"
+        taken = seconds(
+            lambda kind=kind: measure(sample_of(phone_file(kind), "", layout).pixels), 5
+        )
+        timed_row(f"Segment and measure: {described(kind)}", taken, "under 1 s")
 
 
 def ours(content: bytes, poses: list[Pose]) -> list[np.ndarray]:
@@ -143,43 +135,28 @@ def plain_pillow(content: bytes, poses: list[Pose]) -> list[np.ndarray]:
     return crops
 
 
-def resample() -> Iterator[Row]:
+def resample(scratch: Path) -> None:
     content = phone_file("JPEG")
     nine = [Pose(angle, x, -x) for x in (0, 0.06, -0.06) for angle in (0, 15, -15)]
     for title, poses in (("the centred crop", nine[:1]), ("3 turns around 3 centres", nine)):
         peer, own = (partial(way, content, poses) for way in (plain_pillow, ours))
         difference = np.abs(np.array(peer(), int) - own()).mean()
         assert difference < 3, f"The two ways differ by {difference:.1f} grey levels."
-        peer_time, own_time = seconds(peer, 3), seconds(own)
+        peer_time, own_time = seconds(peer, 3), seconds(own, 5)
         against = f"Pillow: {peer_time:.3f} s, {peer_time / own_time:.1f}× as long"
-        yield f"Load a 12 MP JPEG and cut {title}", own_time, against
+        timed_row(f"Load a 12 MP JPEG and cut {title}", own_time, against)
 
 
-def repeats() -> Iterator[Row]:
-    from tests.classifiers.photos.photographs import mouth
-
+def repeats(scratch: Path) -> None:
     random = np.random.default_rng(0)
     for count in (200, 2000):
         start = time.process_time()
         shots = {n: find_landmarks(mouth(random, 340, 256)) for n in range(count)}
         wrong, taken = len(repeat_pairs(shots)), time.process_time() - start
-        yield (
-            f"Seek repeats among {count:,} synthetic pictures (CPU)",
-            taken,
-            f"{wrong} false pairs",
-        )
+        task = f"Seek repeats among {count:,} synthetic pictures (CPU)"
+        timed_row(task, taken, f"{wrong} false pairs")
 
-
-PARTS = {
-    "repeats": repeats,
-    "score": score,
-    "interfaces": interfaces,
-    "measure": segment_and_measure,
-    "resample": resample,
-}
 
 if __name__ == "__main__":
-    print("| Task | Seconds | Against |\n|---|---|---|")
-    for part in sys.argv[1:] or PARTS:
-        for task, taken, against in PARTS[part]():
-            print(f"| {task} | {taken:.3f} | {against} |", flush=True)
+    header("Task", "Seconds", "Against")
+    main(repeats, score, interfaces, segment_and_measure, resample)

@@ -1,18 +1,13 @@
 """Every recipe for photographs, cross-validated on the real ones.
 
-    python -m benchmarks.photos_recipes [ROW...] [splits]
-
-The papers' networks are shortened to what a CPU does in minutes. The models stay in the folder
-that TILETRIAL_BENCHMARK_OUTPUT names, if it is set.
+The papers' networks are shortened to what a CPU does in minutes. `recipes:photo` runs one.
 """
 
-import os
-import sys
-import tempfile
 import time
 from pathlib import Path
 
 import classifiers
+from benchmarks.harness import data, header, main, row
 from classifiers.dataset import load_dataset
 from classifiers.evaluation import evaluate, pooled_tests
 from classifiers.folds import FOLDS_FILE, read_triage
@@ -20,7 +15,7 @@ from classifiers.learners.learner import make_learner
 from classifiers.metrics import macro_auc
 from classifiers.model import read_card
 from classifiers.networks.encoders import starting_encoder
-from classifiers.reports.training import with_interval
+from classifiers.reports.cells import with_interval
 from classifiers.splits import plan_splits
 
 
@@ -33,6 +28,7 @@ def classical(model: str) -> classifiers.Recipe:
     return classifiers.load_recipe("lesion-features").changed(network={"model": model})
 
 
+PHOTOGRAPHS = data("photos/lesions")
 ROWS = {
     "photo": classifiers.load_recipe("photo"),
     "smartphone-hrnet": shortened("smartphone-hrnet", epochs=1, size=128),
@@ -43,9 +39,9 @@ ROWS = {
 }
 
 
-def measured(name: str, photographs: Path, output: Path) -> list[str]:
+def measured(name: str, output: Path) -> list[str]:
     recipe, start = ROWS[name], time.process_time()
-    result = classifiers.train(photographs, output, recipe)
+    result = classifiers.train(PHOTOGRAPHS, output, recipe)
     seconds = time.process_time() - start
     triage = read_triage(output / FOLDS_FILE, read_card(output))
     calls = triage.calls("malignant", "image").figures()
@@ -59,10 +55,10 @@ def measured(name: str, photographs: Path, output: Path) -> list[str]:
     ]
 
 
-def over_splits(photographs: Path, work: Path) -> str:
+def over_splits(work: Path) -> None:
     """With 242 photographs, the draw of the folds moves an AUC as much as the method does."""
     recipe = ROWS["photo"]
-    dataset = load_dataset(photographs, recipe.split, photographs=True)
+    dataset = load_dataset(PHOTOGRAPHS, recipe.split, photographs=True)
     learner = make_learner(dataset, recipe, starting_encoder(recipe.network, 0), 0, work / "fits")
     areas = []
     for seed in range(10):
@@ -70,20 +66,14 @@ def over_splits(photographs: Path, work: Path) -> str:
         rows, probabilities = pooled_tests([evaluate(learner, fold)[1] for fold in folds])
         areas.append(macro_auc(dataset.labels[rows], probabilities))
     spread = f"{min(areas):.3f} to {max(areas):.3f}"
-    return f"photo, over ten draws of the folds: mean AUC {sum(areas) / 10:.3f} ({spread})"
+    print(f"\nphoto, over ten draws of the folds: mean AUC {sum(areas) / 10:.3f} ({spread})")
 
 
-def main(names: list[str]) -> None:
-    photographs = Path(os.environ["TILETRIAL_TEST_DATA"], "photos", "lesions")
-    print("| Recipe | Folds | AUC | Accuracy | Sensitivity | Specificity | CPU seconds |")
-    print("|---" * 7 + "|")
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(os.environ.get("TILETRIAL_BENCHMARK_OUTPUT", scratch))
-        for name in [name for name in names if name != "splits"] if names else ROWS:
-            print("|", " | ".join(measured(name, photographs, folder / name)), "|", flush=True)
-        if not names or "splits" in names:
-            print("\n" + over_splits(photographs, Path(scratch)))
+def recipes(scratch: Path, *names: str) -> None:
+    header("Recipe", "Folds", "AUC", "Accuracy", "Sensitivity", "Specificity", "CPU seconds")
+    for name in names or ROWS:
+        row(*measured(name, scratch / name))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main(recipes, over_splits)

@@ -1,21 +1,17 @@
-"""The reading room in a real Chromium: latency, load, crashes and size.
-
-python -m benchmarks.reading_room [latency] [latency_large] [load] [crashes] [size]
-"""
+"""The reading room in a real Chromium: latency, load and crashes."""
 
 import http.client
 import json
 import os
 import random
-import shutil
 import subprocess
 import sys
 import tempfile
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +19,13 @@ import numpy as np
 import pandas as pd
 import psutil
 from PIL import Image
-from playwright.sync_api import Browser, Page, sync_playwright
+from playwright.sync_api import Browser, Page
 
-from reader_study.study import Study, create_study, open_study, verify_study
+from benchmarks.harness import chromium, data, header, main, row
+from reader_study.study import Study, create_study, verify_study
 from tests.apps.web.driver import LAPTOP, RatingPage, Server, http_client, sign_in
 from tests.processes import free_port
-from tests.reader_study.study.helpers import CLASSES, read
+from tests.reader_study.study.helpers import CLASSES
 
 READERS = 50
 RATINGS_TIMED = 100
@@ -64,12 +61,14 @@ STOPWATCH = """([ours, selector]) => {
 
 def make_study(scratch: Path, cases: int, readers: int) -> Study:
     """Real lung tiles as 256 px PNGs, used over and over, with random scores for a model."""
-    lung = Path(os.environ["TILETRIAL_TEST_DATA"], "tiles/lung")
+    lung = data("tiles/lung")
     tiles = pd.read_csv(lung / "cases.csv").sample(200, random_state=0, ignore_index=True)
-    for row, image in tiles["image"].items():
-        if not (png := scratch / f"{row}.png").exists():
+    for number, image in tiles["image"].items():
+        if not (png := scratch / f"{number}.png").exists():
             Image.open(lung / image).resize((256, 256)).save(png, compress_level=1)
-    table = tiles.assign(image=[f"{row}.png" for row in tiles.index]).iloc[np.arange(cases) % 200]
+    table = tiles.assign(image=[f"{number}.png" for number in tiles.index]).iloc[
+        np.arange(cases) % 200
+    ]
     table = table.assign(case=range(cases), seen=False)
     table[[f"score_{name}" for name in CLASSES]] = np.random.default_rng(0).dirichlet(
         [1] * 3, cases
@@ -89,9 +88,9 @@ def time_a_rating(page: Page, ours: bool) -> float:
     return page.evaluate("window.elapsed")
 
 
-def spread(milliseconds: list[float]) -> str:
+def spread(milliseconds: list[float]) -> tuple[str, ...]:
     median, p95 = np.percentile(milliseconds, [50, 95])
-    return f"{len(milliseconds):,} | {median:.0f} ms | {p95:.0f} ms"
+    return f"{len(milliseconds):,}", f"{median:.0f} ms", f"{p95:.0f} ms"
 
 
 @contextmanager
@@ -118,11 +117,11 @@ def plain_page(browser: Browser, study: Study) -> Iterator[Page]:
             process.kill()
 
 
-def latency(browser: Browser, scratch: Path, cases: int = 800) -> None:
+def latency(scratch: Path, cases: int = 800) -> None:
     study = make_study(scratch, cases, 1)
     os.sync()  # Or the first commits would queue behind the images just copied.
     times: dict[bool, list[float]] = {True: [], False: []}
-    with Server(study.folder) as server, plain_page(browser, study) as plain:
+    with Server(study.folder) as server, chromium() as browser, plain_page(browser, study) as plain:
         room = RatingPage(sign_in(browser, study.access.links()["0"])).page
         for _ in range(RATINGS_TIMED // 10):  # In turns, so that both meet the same noise.
             for ours, page in ((True, room), (False, plain)):
@@ -132,13 +131,14 @@ def latency(browser: Browser, scratch: Path, cases: int = 800) -> None:
         room.close()
         assert not server.errors
     ratios = np.percentile(times[False], [50, 95]) / np.percentile(times[True], [50, 95])
-    print(f"| Submit to next tile, {cases:,} cases | Ratings | Median | p95 |\n|---|---|---|---|")
-    print(f"| tiletrial | {spread(times[True])} |\n| plain Streamlit | {spread(times[False])} |")
-    print(f"| ratio | | {ratios[0]:.1f}× | {ratios[1]:.1f}× |")
+    header(f"Submit to next tile, {cases:,} cases", "Ratings", "Median", "p95")
+    row("tiletrial", *spread(times[True]))
+    row("plain Streamlit", *spread(times[False]))
+    row("ratio", "", *(f"{ratio:.1f}×" for ratio in ratios))
 
 
-def latency_large(browser: Browser, scratch: Path) -> None:
-    latency(browser, scratch, 10_000)
+def latency_large(scratch: Path) -> None:
+    latency(scratch, 10_000)
 
 
 class HttpReader(threading.Thread):
@@ -188,11 +188,9 @@ class HttpReader(threading.Thread):
 
 
 @contextmanager
-def busy_room(
-    browser: Browser, scratch: Path
-) -> Iterator[tuple[Study, Server, RatingPage, list[HttpReader]]]:
+def busy_room(scratch: Path) -> Iterator[tuple[Study, Server, RatingPage, list[HttpReader]]]:
     study, stop = make_study(scratch, 800, READERS + 1), threading.Event()
-    with Server(study.folder) as server:
+    with Server(study.folder) as server, chromium() as browser:
         *links, last = study.access.links().values()
         room = RatingPage(sign_in(browser, last))
         readers = [HttpReader(link, server.port, stop) for link in links]
@@ -206,8 +204,8 @@ def busy_room(
     assert all(reader.ended_well for reader in readers)
 
 
-def load(browser: Browser, scratch: Path) -> None:
-    with busy_room(browser, scratch) as (_, server, room, readers):
+def load(scratch: Path) -> None:
+    with busy_room(scratch) as (_, server, room, readers):
         process, painted = psutil.Process(server.process.pid), []
         process.cpu_percent()
         for _ in range(LOAD_SECONDS):
@@ -216,14 +214,14 @@ def load(browser: Browser, scratch: Path) -> None:
             time.sleep(max(0, began + 1 - time.perf_counter()))
         usage = f"{process.cpu_percent():.0f}% of a core, {process.memory_info().rss / 1e6:.0f} MB"
     saves = [ms for reader in readers for ms in reader.milliseconds]
-    print(f"| {READERS} readers (server: {usage}) | Ratings | Median | p95 |\n|---|---|---|---|")
-    print(f"| HTTP clients: save, then fetch the next tile | {spread(saves)} |")
-    print(f"| Chromium: submit to next tile painted | {spread(painted)} |")
+    header(f"{READERS} readers (server: {usage})", "Ratings", "Median", "p95")
+    row("HTTP clients: save, then fetch the next tile", *spread(saves))
+    row("Chromium: submit to next tile painted", *spread(painted))
 
 
-def crashes(browser: Browser, scratch: Path) -> None:
+def crashes(scratch: Path) -> None:
     in_browser = []
-    with busy_room(browser, scratch) as (study, server, room, readers):
+    with busy_room(scratch) as (study, server, room, readers):
         for kill in range(KILLS):
             time.sleep(1 + random.random())
             ticket = room.ticket
@@ -243,54 +241,10 @@ def crashes(browser: Browser, scratch: Path) -> None:
         kept = Counter(tuple(answer.value) for answer in checked.ledger.work[code].in_order)
         lost, doubled = lost + (sent - kept).total(), doubled + (kept - sent).total()
         total += len(told)
-    print("| Kills | Ratings acknowledged | Sent again | Lost | Doubled |\n|---|---|---|---|---|")
-    print(f"| {KILLS} | {total:,} | {sum(r.retried for r in readers):,} | {lost} | {doubled} |")
+    header("Kills", "Ratings acknowledged", "Sent again", "Lost", "Doubled")
+    row(KILLS, f"{total:,}", f"{sum(reader.retried for reader in readers):,}", lost, doubled)
     assert lost == doubled == 0
 
 
-def size(browser: Browser, scratch: Path) -> None:
-    rows = [_time_each_job(scratch, cases) for cases in (800, 8000)]
-    print(pd.DataFrame(rows, ["800 cases", "8,000 cases"]).T.to_markdown(floatfmt=".2f"))
-
-
-def _time_each_job(scratch: Path, cases: int) -> dict[str, float]:
-    """Six readers and both arms. All but the last reader's last 500 answers go in at once."""
-    seconds = {}
-
-    def timed(name: str, job: Callable[..., Any], *arguments: Any) -> Any:
-        began = time.perf_counter()
-        outcome = job(*arguments)
-        seconds[f"{name}, seconds"] = time.perf_counter() - began
-        return outcome
-
-    study = timed("create", make_study, scratch, cases, 6)
-    steps = [(c, *step) for c in study.setup.readers for step in enumerate(study.schedule.plan(c))]
-    with study.trail.writing() as record:
-        for code, index, step in steps[:-500]:
-            same = {"repeat": 0, "practice": False, "value": [1, 2, 3], "seconds": 1}
-            record(code, "answered", step=index, case=step.case.code, arm=step.arm, **same)
-    os.sync()
-    timed("500 ratings from Python", read, study.room(steps[-1][0]))
-    study.close()
-    study = timed("open", open_study, study.folder)
-    timed("status", study.status)
-    timed("results", study.results)
-    timed("verify", verify_study, study.folder)
-    timed("backup", study.backup, scratch / "backup.zip")
-    return seconds
-
-
-def main() -> None:
-    parts = {part.__name__: part for part in (latency, latency_large, load, crashes, size)}
-    with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        chromium = stack.enter_context(sync_playwright()).chromium
-        browser = chromium.launch(executable_path=shutil.which("chromium"))
-        make_study(scratch, 10, 1)  # Writes the tiles and loads the libraries, untimed.
-        for name in sys.argv[1:] or parts:
-            parts[name](browser, scratch)
-            print(flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    main(latency, latency_large, load, crashes)

@@ -1,15 +1,15 @@
 """False positives, interval coverage and power of the clustered analysis, in seeded simulations.
 
-Run `python -m benchmarks.statistics_simulation [slides] [designs] [power]`. The studies come from
-tests/reader_study/simulated.py and go through the functions that `analyze` uses.
+The studies, from tests/reader_study/simulated.py, go through the functions that `analyze` uses.
 """
 
-import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.harness import header, main, row
 from reader_study import power
 from reader_study.statistics import hillis
 from tests.reader_study.simulated import Simulation
@@ -66,7 +66,7 @@ def outcomes(study: Simulation, random: np.random.Generator, nested: bool) -> li
 
 
 def rates(studies: dict[str, Simulation]) -> None:
-    print(f"| Study | Slides × tiles | {' | '.join(COLUMNS)} |\n{'|---' * (len(COLUMNS) + 2)}|")
+    header("Study", "Slides × tiles", *COLUMNS)
     for name, study in studies.items():
         for slides, tiles in SIZES:
             random, nested = np.random.default_rng(2027), "own" in name
@@ -75,10 +75,10 @@ def rates(studies: dict[str, Simulation]) -> None:
             cells = [f"{rate:.1%}" for rate in np.mean([run for run in runs if run], axis=0)]
             if nested or study.readers == 1:
                 cells[-1] = "–"
-            print(f"| {name} | {slides} × {tiles} | {' | '.join(cells)} |", flush=True)
+            row(name, f"{slides} × {tiles}", *cells)
 
 
-def slides() -> None:
+def slides(scratch: Path) -> None:
     rates(
         {
             "2 classes, mixed slides": Simulation(),
@@ -89,7 +89,7 @@ def slides() -> None:
     )
 
 
-def designs() -> None:
+def designs(scratch: Path) -> None:
     rates(
         {
             "20% of reads missing": Simulation(missing=0.2),
@@ -99,9 +99,9 @@ def designs() -> None:
     )
 
 
-def planned_power() -> None:
+def planned_power(scratch: Path) -> None:
     """What `power` promises from large pilots, against how often such studies find the effect."""
-    print("| Readers × slides × tiles | Predicted power | Simulated |\n|---|---|---|")
+    header("Readers × slides × tiles", "Predicted power", "Simulated")
     pilots: list[pd.DataFrame] = [
         Simulation(readers=12, slides=200, tiles=20).table(n) for n in range(5)
     ]
@@ -116,12 +116,9 @@ def planned_power() -> None:
             found.append(
                 hillis.compare_crossed(areas(truth, scores, Units.of(len(truth), slide))).p < 0.05
             )
-        powers = f"{np.mean(promised):.0%} | {np.mean(found):.0%}"
-        print(f"| {readers} × {slide_count} × {tiles} | {powers} |", flush=True)
+        powers = f"{np.mean(promised):.0%}", f"{np.mean(found):.0%}"
+        row(f"{readers} × {slide_count} × {tiles}", *powers)
 
 
 if __name__ == "__main__":
-    parts = {"slides": slides, "designs": designs, "power": planned_power}
-    for part in sys.argv[1:] or parts:
-        parts[part]()
-        print()
+    main(slides, designs, planned_power)

@@ -1,8 +1,6 @@
 """Time the `tile` command beside OpenSlide and libvips.
 
-    TILETRIAL_TEST_DATA=... python -m benchmarks.tiling [PART...]
-
-The parts are named in `PARTS`. All slides but one are made by repeating real tissue.
+All slides but one are made by repeating real tissue.
 """
 
 import json
@@ -13,24 +11,26 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import tifffile
 
+from benchmarks.harness import (
+    TILETRIAL,
+    Run,
+    data,
+    header,
+    made_slide,
+    main,
+    row,
+    run,
+)
+
 WORKERS = 2
+GIGAPIXEL = 14, 12
 WARMED_BYTES = 3 << 30
-# A small parent, since a child's peak memory starts at its parent's. The kernel reports the peak
-# of the largest process, among the command and its workers.
-STOPWATCH = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True)
-usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(time.perf_counter() - start, usage.ru_utime, usage.ru_maxrss)
-"""
-TILETRIAL = Path(sys.executable).with_name("tiletrial")
 PEER_COMMAND = (sys.executable, "-m", "benchmarks.tiling_peers")
 PEERS = {
     "opencv": "OpenSlide + cv2.imwrite",
@@ -39,35 +39,28 @@ PEERS = {
 }
 
 
-@dataclass
-class Run:
-    seconds: float
-    user_seconds: float
+class Tiling(NamedTuple):
+    cost: Run
     tiles: int
     kilobytes_a_tile: float
-    peak_megabytes: float
 
 
-def timed(command: Sequence[object], output: Path) -> Run:
+def timed(command: Sequence[object], output: Path) -> Tiling:
     """Run a command that fills a new folder with PNGs, on a disk with nothing left to write."""
     os.sync()
     # A virtual machine may have handed its free memory back to the host. The page cache would
     # then wait for each new page, for a time that depends on the run before.
     subprocess.run([sys.executable, "-c", f"b'1' * {WARMED_BYTES}"], check=True)
-    watched = [sys.executable, "-c", STOPWATCH, *map(str, command)]
-    printed = subprocess.run(watched, check=True, capture_output=True, text=True).stdout
-    seconds, user_seconds, peak_kilobytes = map(float, printed.split()[-3:])
+    cost = run(*command)
     sizes = [file.stat().st_size for file in output.rglob("*.png")]
-    return Run(
-        seconds, user_seconds, len(sizes), statistics.mean(sizes) / 1e3, peak_kilobytes / 1e3
-    )
+    return Tiling(cost, len(sizes), statistics.mean(sizes) / 1e3)
 
 
 def compare(
     title: str, slides: Path, peers: Sequence[str], *options: object, rounds: int = 1
 ) -> None:
     """Print each tool's median. The tools take turns, so that all meet the same machine."""
-    runs: dict[str, list[Run]] = {name: [] for name in ("tiletrial", *peers)}
+    runs: dict[str, list[Tiling]] = {name: [] for name in ("tiletrial", *peers)}
     # Nothing is deleted between runs: ext4 is slow to make files where it has just removed some.
     with tempfile.TemporaryDirectory(dir=slides.parent) as outputs:
         for round_number in range(rounds):
@@ -82,50 +75,33 @@ def compare(
     show(title, runs)
 
 
-def show(title: str, runs: dict[str, list[Run]]) -> None:
-    own_seconds = statistics.median(run.seconds for run in runs["tiletrial"])
+def show(title: str, runs: dict[str, list[Tiling]]) -> None:
+    own_seconds = statistics.median(each.cost.seconds for each in runs["tiletrial"])
     for name, repeats in runs.items():
-        seconds, last = [run.seconds for run in repeats], repeats[-1]
-        median = statistics.median(seconds)
-        spread = f" ({min(seconds):.2f} to {max(seconds):.2f})" if seconds[1:] else ""
-        print(
-            f"| {title} | {PEERS.get(name, name)} | {last.tiles:,} | {median:.2f}{spread} "
-            f"| {median / own_seconds:.1f}× "
-            f"| {last.user_seconds:.1f} | {last.kilobytes_a_tile:.0f} "
-            f"| {last.peak_megabytes:.0f} |",
-            flush=True,
+        times, last = [each.cost.seconds for each in repeats], repeats[-1]
+        median = statistics.median(times)
+        spread = f" ({min(times):.2f} to {max(times):.2f})" if times[1:] else ""
+        row(
+            *(title, PEERS.get(name, name), f"{last.tiles:,}", f"{median:.2f}{spread}"),
+            *(f"{median / own_seconds:.1f}×", f"{last.cost.user_seconds:.1f}"),
+            *(f"{last.kilobytes_a_tile:.0f}", f"{last.cost.megabytes:.0f}"),
         )
 
 
-def data() -> Path:
-    return Path(os.environ["TILETRIAL_TEST_DATA"])
-
-
-def made_slide(scratch: Path, across: int = 14, down: int = 12) -> Path:
-    """An Aperio JPEG slide; 14 by 12 copies make 1.04 gigapixels."""
-    path = scratch / f"made-{across}x{down}.svs"
-    if not path.exists():
-        source = data() / "slides/CMU-1-Small-Region.svs"
-        tool = data().parent / "tools/make_slide.py"
-        repeat = ["--repeat", str(across), str(down)]
-        subprocess.run([sys.executable, tool, source, path, *repeat], check=True)
-    return path
-
-
 def gigapixel(scratch: Path) -> None:
-    compare("1.04 gigapixels, JPEG", made_slide(scratch), list(PEERS), rounds=3)
+    compare("1.04 gigapixels, JPEG", made_slide(scratch, *GIGAPIXEL), list(PEERS), rounds=3)
 
 
 def from_python(scratch: Path) -> None:
     """With NumPy's threads running, workers start afresh and are not forked."""
     call = f"import numpy, sys, wsi; wsi.tile(*sys.argv[1:], workers={WORKERS})"
     output = scratch / "from-python"
-    run = timed([sys.executable, "-c", call, made_slide(scratch), output], output)
-    show("The same through `wsi.tile`", {"tiletrial": [run]})
+    own = timed([sys.executable, "-c", call, made_slide(scratch, *GIGAPIXEL), output], output)
+    show("The same through `wsi.tile`", {"tiletrial": [own]})
 
 
 def halved(scratch: Path) -> None:
-    compare("The same at half scale", made_slide(scratch), ["opencv"], "--mpp", 1)
+    compare("The same at half scale", made_slide(scratch, *GIGAPIXEL), ["opencv"], "--mpp", 1)
 
 
 def polygons(scratch: Path) -> None:
@@ -145,13 +121,13 @@ def polygons(scratch: Path) -> None:
     regions = scratch / "regions.geojson"
     regions.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
     title = "The same with 10,000 polygons"
-    compare(title, made_slide(scratch), ["opencv"], "--annotations", regions)
+    compare(title, made_slide(scratch, *GIGAPIXEL), ["opencv"], "--annotations", regions)
 
 
 def jpeg2000(scratch: Path) -> None:
     """A real slide's own stored tiles, repeated 3 by 3 on both of its levels."""
     path = scratch / "jpeg2000.svs"
-    source = data() / "slides/TCGA-CR-7395-01A-01-TS1.svs"
+    source = data("slides/TCGA-CR-7395-01A-01-TS1.svs")
     content = source.read_bytes()
     with tifffile.TiffFile(source) as original, tifffile.TiffWriter(path) as copy:
         for page, rows, columns in ((original.pages[0], 12, 16), (original.pages[2], 6, 8)):
@@ -180,7 +156,7 @@ def openslide_path(scratch: Path) -> None:
 
 def single_level(scratch: Path) -> None:
     """The chain of pages is cut after the first, so finding tissue has to read every pixel."""
-    path = Path(shutil.copy(made_slide(scratch), scratch / "flat.svs"))
+    path = Path(shutil.copy(made_slide(scratch, *GIGAPIXEL), scratch / "flat.svs"))
     with tifffile.TiffFile(path) as tiff:
         link = tiff.pages[0].offset + 8 + 20 * len(tiff.pages[0].tags)
     with path.open("r+b") as file:
@@ -193,7 +169,7 @@ def small_slides(scratch: Path) -> None:
     folder = scratch / "small"
     folder.mkdir()
     for number in range(200):
-        shutil.copy(data() / "slides/CMU-1-Small-Region.svs", folder / f"slide-{number}.svs")
+        shutil.copy(data("slides/CMU-1-Small-Region.svs"), folder / f"slide-{number}.svs")
     compare("200 slides of 6.6 megapixels", folder, ["opencv"])
 
 
@@ -203,23 +179,14 @@ def ten_gigapixels(scratch: Path) -> None:
 
 def normalised(scratch: Path) -> None:
     for method in ("macenko", "reinhard"):
-        compare(f"1.04 gigapixels, {method}", made_slide(scratch), [], "--stain", method)
-
-
-PARTS = (
-    *(gigapixel, from_python, halved, polygons, normalised),
-    *(jpeg2000, openslide_path, single_level, small_slides, ten_gigapixels),
-)
-
-
-def main(names: Sequence[str]) -> None:
-    parts = {part.__name__: part for part in PARTS}
-    print("| Input | Tool | Tiles | Seconds | Ratio | User CPU s | kB a tile | Peak MB |")
-    print("|---|---|--:|--:|--:|--:|--:|--:|")
-    with tempfile.TemporaryDirectory() as scratch:
-        for name in names or parts:
-            parts[name](Path(scratch))
+        compare(
+            f"1.04 gigapixels, {method}", made_slide(scratch, *GIGAPIXEL), [], "--stain", method
+        )
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    header("Input", "Tool", "Tiles", "Seconds", "Ratio", "User CPU s", "kB a tile", "Peak MB")
+    main(
+        *(gigapixel, from_python, halved, polygons, normalised),
+        *(jpeg2000, openslide_path, single_level, small_slides, ten_gigapixels),
+    )
