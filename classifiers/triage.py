@@ -11,7 +11,7 @@ import pandas as pd
 from classifiers.recipe import Decisions
 from tiletrial_core.decisions import decision_metrics
 from tiletrial_core.errors import InputError
-from tiletrial_core.names import fold
+from tiletrial_core.names import fold, sounds_negative
 from tiletrial_core.roc import delong_auc, jackknife_auc, roc_curve
 from tiletrial_core.scores import SCORE
 from tiletrial_core.settings import Settings
@@ -21,8 +21,6 @@ Level = Literal["image", "patient"]
 
 # Marks a column of the user's, whatever it is called.
 SUBGROUP = "by_"
-
-_HARMLESS = {"0", "false", "no", "negative", "normal", "healthy", "benign", "other", "control"}
 
 
 class Threshold(Settings):
@@ -39,7 +37,7 @@ def watched_classes(classes: Sequence[str], how: Decisions) -> list[str]:
         raise InputError(
             f"[decisions] positive names {wrong[0]!r}, but the classes are {', '.join(classes)}."
         )
-    grave = [key for key in spelling if key not in _HARMLESS and not key.startswith("not_")]
+    grave = [key for key in spelling if not sounds_negative(key, classes)]
     return [spelling[key] for key in [*map(fold, how.positive)] or grave or spelling]
 
 

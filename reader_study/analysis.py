@@ -2,7 +2,7 @@
 
 import hashlib
 import platform
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from importlib.metadata import version
@@ -58,6 +58,9 @@ def analyze(
     threshold: float | None = None,
     standalone: Sequence[str] = (),
     markers: Sequence[str] = (),
+    raters: Sequence[str] = (),
+    columns: Mapping[str, str] | None = None,
+    sheets: Sequence[str] = (),
     primary: str | None = None,
     margin: float | None = None,
     early_look: bool = False,
@@ -72,11 +75,14 @@ def analyze(
         covariance: "delong" needs independent cases and a fully crossed design.
         normalize: Rescale each read's class scores by their "sum" or "softmax" before ranking.
         fixed: Conclude about just these "readers", or just these "cases".
-        reference: The arm that differences are taken against: `unaided`, else the first.
+        reference: The arm that differences are taken against: the unaided, else the first.
         positive: The class that a single score speaks for.
         threshold: The positive class's score from which a case is called positive.
         standalone: Readers that are models.
         markers: In a table with one row for each case, the columns to compare.
+        raters: In such a table, the columns that are readers.
+        columns: The header of each column that is not recognised, as `{"reader": "Who"}`.
+        sheets: The worksheets that hold the ratings.
         primary: The endpoint that the finding rests on, if not the (macro) AUC.
         margin: The largest acceptable loss in the primary endpoint, for non-inferiority.
         early_look: Analyse a study that is still open, which its audit trail then records.
@@ -94,8 +100,11 @@ def analyze(
         reference=reference,
         positive=positive,
         threshold=threshold,
-        standalone=[standalone] if isinstance(standalone, str) else standalone,
-        markers=[markers] if isinstance(markers, str) else markers,
+        standalone=standalone,
+        markers=markers,
+        raters=raters,
+        columns=dict(columns or {}),
+        sheets=sheets,
         primary=primary,
         margin=margin,
     )
@@ -109,8 +118,8 @@ def analyze(
     }
     panel = None
     if isinstance(loaded.ratings, pd.DataFrame):
-        raters = consistency.among_raters(loaded.ratings)
-        values |= {"endpoints": {}, "cautions": [], "agreement": {"raters": raters}}
+        agreement = consistency.among_raters(loaded.ratings)
+        values |= {"endpoints": {}, "cautions": [], "agreement": {"raters": agreement}}
     else:
         reads = arrange(loaded.ratings, loaded.options)
         panel = reads.panel

@@ -1,6 +1,6 @@
 """`power`: how many readers, slides and tiles a study needs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from reader_study.report.files import Result, strict
 from reader_study.statistics.endpoints import primary_endpoint
 from reader_study.statistics.inference import Json
 from reader_study.statistics.options import Fixed, Options
+from reader_study.statistics.panel import is_area
 from reader_study.statistics.power import LARGEST, Size, Variances, assumed, from_pilot, smallest
 from reader_study.statistics.reads import arrange
 from tiletrial_core.errors import InputError
@@ -66,6 +67,8 @@ def power(
     positive: str | None = None,
     primary: str | None = None,
     threshold: float | None = None,
+    columns: Mapping[str, str] | None = None,
+    sheets: Sequence[str] = (),
 ) -> Plan:
     """Size a crossed two-arm study, from a pilot's ratings or from assumptions.
 
@@ -92,9 +95,13 @@ def power(
         positive=positive,
         primary=primary,
         threshold=threshold,
+        columns=columns or {},
+        sheets=sheets,
     )
     _check(given, effect, target)
     if pilot is None:
+        if primary and not is_area(primary):
+            raise InputError(f"Without a pilot only an AUC can be planned. Give one for {primary}.")
         clustered = bool(slides or tiles or slide_correlation)
         variances, basis = _assume(stated, effect, clustered)
     elif stated:

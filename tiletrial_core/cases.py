@@ -8,7 +8,7 @@ import pandas as pd
 from tiletrial_core.errors import InputError
 from tiletrial_core.files import PathLike
 from tiletrial_core.folders import folder_kind, walk
-from tiletrial_core.names import CASES_FILE
+from tiletrial_core.names import CASES_FILE, id_aliases
 from tiletrial_core.sheets import NO_VALUE, Sheet, Table, one_spelling, read_sheet, write_csv
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".heic", ".heif")
@@ -19,7 +19,9 @@ _POSITIONS = ("x", "y", "extent")
 _KNOWN = ("case", *_PATHS, *_GROUPS, *_POSITIONS, "mpp")
 # A `Patient ID` column that was passed over would let one patient onto both sides of a split.
 ID_ALIASES = {
-    f"{name}{suffix}": name for name in ("case", "slide", "patient") for suffix in ("_id", "id")
+    **id_aliases("case"),
+    **id_aliases("slide", "wsi"),
+    **id_aliases("patient", "subject", "mrn"),
 }
 
 

@@ -4,7 +4,7 @@ import contextlib
 import csv
 import io
 import zipfile
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -34,9 +34,9 @@ def delimited_grid(path: Path, known: Collection[str]) -> tuple[pd.DataFrame, st
         raise InputError(f"{path} is not a text table. Save it as CSV UTF-8 or xlsx.")
     start = text[:_CHARACTERS_SEARCHED_FOR_HEADER]
     try:
-        readings = [_first_rows(start, separator) for separator in _SEPARATORS]
-        choice, header = _find_header(readings, known, path)
-        rows, separator = readings[choice], _SEPARATORS[choice]
+        readings = {separator: _first_rows(start, separator) for separator in _SEPARATORS}
+        header, separator = _headers(readings, known, path)[0]
+        rows = readings[separator]
         width = len(rows[header])
         grid = _cells(text.encode(), separator, max(map(len, rows)))
     except (csv.Error, pd.errors.ParserError) as error:
@@ -57,22 +57,40 @@ def delimited_grid(path: Path, known: Collection[str]) -> tuple[pd.DataFrame, st
 
 
 def workbook_grid(path: Path, known: Collection[str]) -> pd.DataFrame:
-    """The worksheet that holds the table, indexed by row number."""
-    sheets = workbook_sheets(path)
-    starts = [rows[:_ROWS_SEARCHED_FOR_HEADER] for rows in sheets.values()]
-    choice, header = _find_header(starts, known, path)
-    name, rows = list(sheets.items())[choice]
-    twins = [other for other, start in zip(sheets, starts, strict=True) if rows[header] in start]
-    if len(twins) > 1:
+    """The one worksheet that holds the table, indexed by row number."""
+    grids = worksheet_grids(workbook_sheets(path), known, path)
+    headers = {name: set(map(fold, grid.iloc[0])) - {""} for name, grid in grids.items()}
+    (name, best), *_ = headers.items()
+    rivals = [other for other, header in headers.items() if len(header & best) > len(best) / 2]
+    if len(rivals) > 1:
         raise InputError(
-            f"{path}: the sheets {', '.join(map(repr, twins))} have the same columns. "
+            f"{path}: the sheets {', '.join(map(repr, rivals))} have much the same columns. "
             f"Put all rows on {name!r}, or save the sheet you mean as its own file."
         )
-    return pd.DataFrame(rows[header:], index=range(header + 1, len(rows) + 1), dtype=str)
+    return grids[name]
+
+
+def worksheet_grids(
+    sheets: Mapping[str, Rows], known: Collection[str], path: Path
+) -> dict[str, pd.DataFrame]:
+    """Each worksheet from its header down, the likeliest to hold the table first."""
+    grids = {}
+    for header, name in _headers(sheets, known, path):
+        rows, names = sheets[name], list(sheets[name][header])
+        # Names that repeat are halves of a header on two rows, such as a reader above their arms.
+        if len(set(filter(None, names))) < len(list(filter(None, names))):
+            continues = header + 1 < len(rows) and rows[header + 1][0] == names[0] != ""
+            header += continues
+            if header:
+                halves = zip(rows[header - 1], rows[header], strict=True)
+                names = [" ".join(dict.fromkeys(filter(None, both))) for both in halves]
+        index = range(header + 1, len(rows) + 1)
+        grids[name] = pd.DataFrame([names, *rows[header + 1 :]], index=index, dtype=str)
+    return grids
 
 
 def workbook_sheets(path: Path) -> dict[str, list[list[str]]]:
-    """Every worksheet by name, as rows of text from cell A1."""
+    """Every worksheet by name, as rows of text from cell A1. Merged cells each hold their value."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     content = io.BytesIO(read_bytes(path, MAX_TABLE_BYTES))
@@ -85,19 +103,26 @@ def workbook_sheets(path: Path) -> dict[str, list[list[str]]]:
                 )
         content.seek(0)
         book = CalamineWorkbook.from_filelike(content)
-        sheets = (
-            book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
-        )
-        return {
-            sheet.name: [
-                list(map(_cell_text, row)) for row in sheet.to_python(skip_empty_area=False)
-            ]
-            for sheet in sheets
-        }
+        merges = path.suffix.lower() != ".ods"  # The library cannot tell that format's.
+        sheets = {}
+        for name in book.sheet_names:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
+            rows = [list(map(_cell_text, row)) for row in sheet.to_python(skip_empty_area=False)]
+            sheets[name] = _unmerged(rows, sheet.merged_cell_ranges if merges else [])
+        return sheets
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(
             f"{path} cannot be read as a workbook ({error}). Save it again as xlsx or CSV."
         ) from error
+
+
+def _unmerged(
+    rows: list[list[str]], ranges: list[tuple[tuple[int, int], tuple[int, int]]]
+) -> list[list[str]]:
+    for (top, left), (bottom, right) in ranges:
+        for row in rows[top : bottom + 1]:
+            row[left : right + 1] = rows[top][left : left + 1] * len(row[left : right + 1])
+    return rows
 
 
 def _cells(content: bytes, separator: str, width: int) -> pd.DataFrame:
@@ -139,17 +164,21 @@ def _first_rows(text: str, separator: str) -> Rows:
     return list(islice(reader, _ROWS_SEARCHED_FOR_HEADER))
 
 
-def _find_header(readings: Sequence[Rows], known: Collection[str], path: Path) -> tuple[int, int]:
-    """Which reading and row is the header: the most known names, then cells, then the first."""
-    best, place = (0, 0), None
-    for choice, rows in enumerate(readings):
-        for number, row in enumerate(rows):
+def _headers(
+    readings: Mapping[str, Rows], known: Collection[str], path: Path
+) -> list[tuple[int, str]]:
+    """Each reading's header row, best first: the most known names, then cells, then the first."""
+    found = []
+    for key, rows in readings.items():
+        best, header = (0, 0), None
+        for number, row in enumerate(rows[:_ROWS_SEARCHED_FOR_HEADER]):
             if len(row) > MAX_COLUMNS:
                 raise InputError(f"{path} has more than {MAX_COLUMNS:,} columns. Remove some.")
-            names = [fold(cell) for cell in row if cell.strip()]
-            fit = (len(set(names).intersection(known)), len(names))
-            if fit > best:
-                best, place = fit, (choice, number)
-    if place is None:
+            names = {fold(cell) for cell in row if cell.strip()}
+            if (fit := (len(names.intersection(known)), len(names))) > best:
+                best, header = fit, number
+        if header is not None:
+            found.append((best, header, key))
+    if not found:
         raise InputError(f"{path} is empty. It needs a header row and rows of values.")
-    return place
+    return [(row, key) for _, row, key in sorted(found, key=lambda each: each[0], reverse=True)]

@@ -17,7 +17,24 @@ NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 # How a cell starts that a spreadsheet would run, or that `inert` has already made text.
 FORMULA = r"'*[=+\-@\t\r]"
 
-_GAPS = re.compile(r"[\s_]+|(?<=\w)-(?=\w)")
+_GAPS = re.compile(r"\.?\s[\s_]*|_[\s_]*|(?<=\w)-(?=\w)")
+_HARMLESS = (*NO, "normal", "healthy", "benign", "other", "control", "negative", "neg", "absent")
+# Not every `non-` denies a disease: non-small-cell carcinoma is one.
+_DENIAL = re.compile(r"(no|not)_.+|non_?(tumo|cancer|malignan|neoplas|lesion|dysplas|disease).*")
+_ID_ENDINGS = (
+    "",
+    "_id",
+    "id",
+    "_code",
+    "_number",
+    "_no",
+    "_no.",
+    "_nr",
+    "_nr.",
+    "_#",
+    "#",
+    "_name",
+)
 
 
 def fold(text: str) -> str:
@@ -30,9 +47,26 @@ def inert(text: str) -> str:
     return "'" + text if re.match(FORMULA, text) and not re.fullmatch(NUMBER, text) else text
 
 
+def without_unit(header: str) -> str:
+    """`Score (0-100)` and `SCC [%]` without their endings. `Score (scc)` stays."""
+    return re.sub(r"[\s_]*(?:[(\[][\d\W_]+[)\]]|%)$", "", header)
+
+
+def id_aliases(column: str, *synonyms: str) -> dict[str, str]:
+    """Headers such as `Patient ID` and `Patient No.` for a column, the likeliest first."""
+    return {word + ending: column for word in (column, *synonyms) for ending in _ID_ENDINGS}
+
+
+def sounds_negative(label: str, classes: Iterable[str]) -> bool:
+    """Whether one of some classes is named as an absence is: `benign`, `non-tumour`, `0`."""
+    key = fold(label)
+    denies_another = key.startswith("non") and key[3:].lstrip("_") in map(fold, classes)
+    return key in _HARMLESS or bool(_DENIAL.fullmatch(key)) or denies_another
+
+
 def any_yes(cells: Iterable[str]) -> bool:
     """Whether a column such as `synthetic` marks its table."""
-    return any(cell.lower() in YES for cell in set(cells))
+    return any(cell.lower() in YES for cell in cells)
 
 
 def choose(wanted: str, names: Sequence[str], what: str, table: str) -> str:

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from tiletrial_core.errors import InputError
 from tiletrial_core.files import PathLike, write_bytes
 from tiletrial_core.grids import WORKBOOK_SUFFIXES, delimited_grid, workbook_grid
-from tiletrial_core.names import FORMULA, NUMBER, fold, inert
+from tiletrial_core.names import FORMULA, NUMBER, fold, inert, without_unit
 
 Table: TypeAlias = PathLike | pd.DataFrame
 
@@ -27,12 +27,16 @@ NO_VALUE = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
 
 @dataclass
 class Sheet:
-    """A table of trimmed text cells, indexed by the row number that its author sees."""
+    """A table of trimmed text cells, indexed by the row number that its author sees.
+
+    `aliased` has the header of each column that was known by another name.
+    """
 
     rows: pd.DataFrame
     name: str
     folder: Path
     decimal_comma: bool = False
+    aliased: dict[str, str] = field(default_factory=dict)
 
     def error(self, row: object, problem: str) -> InputError:
         """An error that names this table and one of its rows."""
@@ -57,12 +61,14 @@ class Sheet:
                 raise self.error(empty.idxmax(), f"{column!r} is empty. Fill it in.")
 
     def numbers(self, column: str) -> NDArray[np.float64]:
-        """A column as finite numbers, with NaN for empty cells. Decimal commas are understood."""
+        """A column as finite numbers, with NaN for empty cells. `0,5` and `50%` are understood."""
         typed = self.rows[column]
         with contextlib.suppress(pa.ArrowInvalid):
             if np.isfinite(values := _floats(typed)).all():
                 return values
         cells = typed.mask(typed.isin(NO_VALUE)).str.replace("−", "-", regex=False)
+        if cells.dropna().str.endswith("%").all():
+            cells = cells.str.rstrip("% \u00a0\u202f")
         cells = self._with_decimal_points(cells, column)
         try:
             values = _floats(cells)
@@ -98,30 +104,40 @@ def read_sheet(
     """Read a CSV, TSV or workbook file, or take a DataFrame.
 
     The header is the row with the most `known` names, so titles above it are passed over.
-    Those columns get their known spelling; `aliases` maps other names to known ones.
+    Those columns get their known spelling; `aliases` maps other names to known ones, and of
+    several for one column the earliest wins.
     Blank rows, repeats of the header and unnamed columns are dropped.
     """
     aliases = aliases or {}
     if isinstance(source, pd.DataFrame):
         sheet = Sheet(_frame_as_text(source), "the table", Path.cwd())
-        header = [str(column) for column in source.columns]
-    else:
-        path, names = Path(source), {*known, *aliases}
-        if path.suffix.lower() in WORKBOOK_SUFFIXES:
-            grid, separator = workbook_grid(path, names), ""
-        else:
-            grid, separator = delimited_grid(path, names)
-        grid = grid.apply(_as_typed)
-        header = list(grid.iloc[0])
-        sheet = Sheet(grid, str(path), path.resolve().parent, decimal_comma=separator == ";")
+        return _below_header(sheet, [str(column) for column in source.columns], known, aliases)
+    path, names = Path(source), {*known, *aliases}
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        return sheet_of(workbook_grid(path, names), path, known, aliases)
+    grid, separator = delimited_grid(path, names)
+    return replace(sheet_of(grid, path, known, aliases), decimal_comma=separator == ";")
 
+
+def sheet_of(
+    grid: pd.DataFrame, path: Path, known: Collection[str], aliases: Mapping[str, str]
+) -> Sheet:
+    """`read_sheet` for a grid that starts at its header."""
+    grid = grid.apply(_as_typed)
+    sheet = Sheet(grid, str(path), path.resolve().parent)
+    return _below_header(sheet, list(grid.iloc[0]), known, aliases)
+
+
+def _below_header(
+    sheet: Sheet, header: list[str], known: Collection[str], aliases: Mapping[str, str]
+) -> Sheet:
     rows = sheet.rows
     if header:
         # Only a row whose first cell looks the part can be blank or a header.
         doubtful = rows[rows.iloc[:, 0].isin(["", header[0]])]
         idle = (doubtful == "").all(axis="columns") | (doubtful == header).all(axis="columns")
         rows = rows[~rows.index.isin(doubtful.index[idle])]
-    rows.columns = pd.Index(_column_names(header, known, aliases, sheet.name))
+    rows.columns = pd.Index(_column_names(sheet, header, known, aliases))
     sheet.rows = rows.loc[:, rows.columns != ""]
     if sheet.rows.empty:
         raise InputError(f"{sheet.name} has no rows of values below a header. Check the file.")
@@ -176,14 +192,18 @@ def _frame_as_text(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _column_names(
-    header: list[str], known: Collection[str], aliases: Mapping[str, str], table: str
+    sheet: Sheet, header: list[str], known: Collection[str], aliases: Mapping[str, str]
 ) -> list[str]:
     keys = [fold(name) for name in header]
-    names = []
     for place, key in enumerate(keys):
         if key and key in keys[:place]:
-            raise InputError(f"{table} has two columns named {header[place]!r}. Rename one.")
-        if key in aliases and aliases[key] not in keys:
-            key = keys[place] = aliases[key]
-        names.append(key if key in known else header[place].strip())
+            raise InputError(f"{sheet.name} has two columns named {header[place]!r}. Rename one.")
+    names = [key if key in known else name.strip() for key, name in zip(keys, header, strict=True)]
+    without_units = list(map(without_unit, keys))
+    for alias, name in {**aliases, **{name: name for name in known}}.items():
+        among = keys if alias in keys else without_units
+        if among.count(alias) == 1 and name not in names:
+            place = among.index(alias)
+            if names[place] not in sheet.aliased:
+                names[place], sheet.aliased[name] = name, header[place]
     return names

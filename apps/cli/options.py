@@ -1,9 +1,12 @@
 """Options that several commands share."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from tiletrial_core.errors import InputError
 
 
 def option(panel: str, metavar: str | None, text: str, *names: str) -> Any:
@@ -28,3 +31,11 @@ Scheduler = Annotated[
 EarlyLook = Annotated[
     bool, typer.Option("--early-look", help="Unblind a study that is still open, on the record.")
 ]
+
+
+def pairs(name: str, typed: Iterable[str] | None, form: str) -> dict[str, str]:
+    """The two sides of each `A=B` given to an option."""
+    found = [text.partition("=") for text in typed or ()]
+    if lone := [text for text, equals, _ in found if not equals]:
+        raise InputError(f"{name} is {lone[0]!r}; write it as {form}.")
+    return {left.strip(): right.strip() for left, _, right in found}

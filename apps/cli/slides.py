@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from apps.cli.options import OutputFolder, Scheduler, Workers, option
-from tiletrial_core.errors import InputError, TiletrialError
+from apps.cli.options import OutputFolder, Scheduler, Workers, option, pairs
+from tiletrial_core.errors import TiletrialError
 
 app = typer.Typer()
 
@@ -130,17 +130,10 @@ def tile(
     scheduler: Scheduler = None,
 ) -> None:
     """Cut slides into PNG tiles, with a case table and a quality report. Run again to resume."""
-    arguments = dict(locals(), rename=dict(map(_renaming, rename or ())))
+    arguments = dict(locals(), rename=pairs("--rename", rename, "OLD=NEW"))
     tiles = _wsi().tile(**arguments)
     print(tiles.summary, f"Cases:  {tiles.cases}", f"Report: {tiles.report}", sep="\n")
     tiles.raise_for_failures()
-
-
-def _renaming(text: str) -> tuple[str, str]:
-    old, equals, new = text.rpartition("=")
-    if not equals:
-        raise InputError(f"--rename is {text!r}; write it as OLD=NEW.")
-    return old, new
 
 
 def _wsi() -> Any:

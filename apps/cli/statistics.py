@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from apps.cli.options import EarlyLook, OutputFolder, option, output_option
+from apps.cli.options import EarlyLook, OutputFolder, option, output_option, pairs
 from tiletrial_core.names import REPORT_FILE
 
 app = typer.Typer()
@@ -32,7 +32,7 @@ Primary = Annotated[
     str | None, option(_METHOD, "ENDPOINT", "The primary endpoint, if not the (macro) AUC.")
 ]
 Reference = Annotated[
-    str | None, option(_TABLE, "ARM", "The arm to compare with: unaided, else the first.")
+    str | None, option(_TABLE, "ARM", "The arm to compare with: the unaided, else the first.")
 ]
 Positive = Annotated[str | None, option(_TABLE, "CLASS", "The class that a high score means.")]
 Threshold = Annotated[
@@ -40,6 +40,13 @@ Threshold = Annotated[
 ]
 Standalone = Annotated[
     list[str] | None, option(_TABLE, "READER", "A reader that is a model. May be repeated.")
+]
+Columns = Annotated[
+    list[str] | None,
+    option(_TABLE, "ROLE=HEADER", "A column's role, as reader=Who. May be repeated.", "--column"),
+]
+Sheets = Annotated[
+    list[str] | None, option(_TABLE, "NAME", "A worksheet of ratings. May be repeated.", "--sheet")
 ]
 
 
@@ -68,6 +75,11 @@ def analyze(
     markers: Annotated[
         str, option(_TABLE, "A,B", "In a table with a row for each case, the columns to compare.")
     ] = "",
+    raters: Annotated[
+        str, option(_TABLE, "A,B", "In such a table, the columns that are readers.")
+    ] = "",
+    columns: Columns = None,
+    sheets: Sheets = None,
     early_look: EarlyLook = False,
 ) -> None:
     """Analyse ratings, and write the report as HTML, PDF, xlsx, SVG and JSON."""
@@ -85,6 +97,9 @@ def analyze(
         threshold=threshold,
         standalone=standalone or (),
         markers=markers.split(",") if markers else (),
+        raters=raters.split(",") if raters else (),
+        columns=pairs("--column", columns, "ROLE=HEADER"),
+        sheets=sheets or (),
         primary=primary,
         margin=margin,
         early_look=early_look,
@@ -130,6 +145,8 @@ def power(
     reference: Reference = None,
     positive: Positive = None,
     threshold: Threshold = None,
+    columns: Columns = None,
+    sheets: Sheets = None,
 ) -> None:
     """Size a study. Of readers and cases, or readers, slides and tiles, leave one out."""
     import reader_study
@@ -153,6 +170,8 @@ def power(
         positive=positive,
         primary=primary,
         threshold=threshold,
+        columns=pairs("--column", columns, "ROLE=HEADER"),
+        sheets=sheets or (),
     )
     if output:
         plan.write(output)
@@ -166,12 +185,20 @@ def export(
     output: Annotated[Path, output_option("FILE", "A new .imrmc file, or .xlsx for RJafroc.")],
     positive: Positive = None,
     standalone: Standalone = None,
+    columns: Columns = None,
+    sheets: Sheets = None,
     early_look: EarlyLook = False,
 ) -> None:
     """Write ratings for iMRMC or RJafroc, to check an analysis with them."""
     import reader_study
 
     reader_study.export_ratings(
-        source, output, positive=positive, standalone=standalone or (), early_look=early_look
+        source,
+        output,
+        positive=positive,
+        standalone=standalone or (),
+        columns=pairs("--column", columns, "ROLE=HEADER"),
+        sheets=sheets or (),
+        early_look=early_look,
     )
     print(f"Wrote {output}")

@@ -8,6 +8,7 @@ import streamlit as st
 
 import reader_study
 from tiletrial_core.errors import InputError
+from tiletrial_core.grids import WORKBOOK_SUFFIXES
 
 if TYPE_CHECKING:
     from reader_study import Analysis
@@ -51,7 +52,7 @@ def upload_page() -> None:
     upload = st.file_uploader(
         "A table with the columns reader, arm, case, truth and scores (CSV or xlsx), "
         "an iMRMC file or an RJafroc workbook",
-        type=["csv", "tsv", "txt", "xlsx", "imrmc"],
+        type=["csv", "tsv", "txt", "imrmc", *WORKBOOK_SUFFIXES],
         max_upload_size=MAX_UPLOAD_MEGABYTES,
     )
     options = _options()
@@ -69,9 +70,18 @@ def upload_page() -> None:
 def _options() -> dict[str, Any]:
     with st.expander("Options"):
         table, method = st.columns(2)
-        models = table.text_input("Readers that are models, with commas between (--standalone)")
+
+        def listed(label: str) -> list[str]:
+            typed = table.text_input(label, placeholder="with commas between")
+            return [name.strip() for name in typed.split(",") if name.strip()]
+
         return {
-            "standalone": [name for name in models.split(",") if name.strip()],
+            "columns": dict(
+                pair.partition("=")[::2] for pair in listed("Columns, as reader=Who (--column)")
+            ),
+            "sheets": listed("Worksheets (--sheet)"),
+            "raters": listed("Columns that are readers (--raters)"),
+            "standalone": listed("Readers that are models (--standalone)"),
             "positive": table.text_input("Positive class (--positive)") or None,
             "reference": table.text_input("Arm to compare with (--reference)") or None,
             "threshold": table.number_input("Positive from this score (--threshold)", value=None),

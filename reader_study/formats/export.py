@@ -1,6 +1,6 @@
 """Ratings written for iMRMC and RJafroc, so that anyone can check an analysis."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,6 +24,8 @@ def export_ratings(
     *,
     positive: str | None = None,
     standalone: Sequence[str] = (),
+    columns: Mapping[str, str] | None = None,
+    sheets: Sequence[str] = (),
     early_look: bool = False,
 ) -> Path:
     """Write the reads that `analyze` counts as an iMRMC file (.imrmc) or for RJafroc (.xlsx).
@@ -36,7 +38,10 @@ def export_ratings(
         raise InputError(f"{path}: end the name in .imrmc for iMRMC, or in .xlsx for RJafroc.")
     if path.exists() or not path.parent.is_dir():
         raise InputError(f"{path} exists already, or its folder does not. Choose a new file.")
-    table = load(source, Options(positive=positive, standalone=standalone), early_look).scores
+    options = Options(
+        positive=positive, standalone=standalone, columns=columns or {}, sheets=sheets
+    )
+    table = load(source, options, early_look).scores
     if table.positive is None:
         raise InputError(
             f"{table.name} has {len(table.classes)} classes and this format holds two. "

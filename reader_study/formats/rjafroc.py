@@ -7,7 +7,6 @@ import pandas as pd
 
 from reader_study.formats.plain import plain_names, with_truth
 from tiletrial_core.errors import InputError
-from tiletrial_core.grids import workbook_sheets
 from tiletrial_core.sheets import Sheet
 
 _READ = ["reader", "arm", "case"]
@@ -15,21 +14,21 @@ _HEADER = ["ReaderID", "ModalityID", "CaseID"]
 _ONLY_ROC = "Only ROC data can be analysed; RJafroc's DfFroc2Roc converts other kinds."
 
 
-def read_rjafroc(path: Path) -> Sheet | None:
+def read_rjafroc(path: Path, cells: dict[str, list[list[str]]]) -> Sheet | None:
     """The workbook's ratings, in the old layout or the new; None if it is not RJafroc's."""
-    sheets = {name.strip().upper(): rows for name, rows in workbook_sheets(path).items()}
+    sheets = {name.strip().upper(): rows for name, rows in cells.items()}
     negative, positive = ("FP" if "FP" in sheets else "NL"), ("TP" if "TP" in sheets else "LL")
     if not {"TRUTH", negative, positive} <= set(sheets):
         return None
 
     def table(name: str, columns: list[str]) -> pd.DataFrame:
         """RJafroc goes by the order of columns, whatever they are called."""
-        cells = {
+        rows = {
             f"{number} of sheet {name}": [cell.strip() for cell in row + [""] * 6][: len(columns)]
             for number, row in enumerate(sheets[name], 1)
             if any(cell.strip() for cell in row[:3])
         }
-        return pd.DataFrame(list(cells.values()), list(cells), columns, dtype=str)[1:]
+        return pd.DataFrame(list(rows.values()), list(rows), columns, dtype=str)[1:]
 
     truth = table("TRUTH", ["case", "lesion", "weight", "readers", "arms", "paradigm"])
     if (other := truth["paradigm"].str.upper().isin(["FROC", "LROC"])).any():

@@ -8,15 +8,23 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from reader_study.formats import headers
 from reader_study.formats.imrmc import read_imrmc
-from reader_study.formats.rjafroc import read_rjafroc
-from reader_study.formats.wide import marker_columns, markers_as_arms, rater_columns
+from reader_study.formats.tidying import (
+    CALLS_NOTE,
+    calls_as_scores,
+    refuse_other_meanings,
+    without_footer,
+)
+from reader_study.formats.wide import lengthened, rater_columns, wide_layout
+from reader_study.formats.workbook import read_workbook
 from reader_study.statistics.options import Options
 from tiletrial_core.errors import InputError
 from tiletrial_core.grids import WORKBOOK_SUFFIXES
 from tiletrial_core.names import any_yes
-from tiletrial_core.scores import Scores, check_scores, read_score_sheet
-from tiletrial_core.sheets import Table
+from tiletrial_core.scores import KNOWN_COLUMNS, Scores, check_scores
+from tiletrial_core.sheets import Sheet, Table, read_sheet
+from tiletrial_core.wording import few
 
 if TYPE_CHECKING:
     from reader_study.study import StudyResults
@@ -42,38 +50,54 @@ class Source:
 
 
 def load(table: "Table | StudyResults", options: Options, early_look: bool = False) -> Source:
-    """Read a score table, an iMRMC or RJafroc file, a table by case, or a study."""
-    name, provenance = "a table", {}
+    """Read a table of ratings in any layout, an iMRMC or RJafroc file, or a study."""
     if isinstance(table, pd.DataFrame):
-        sheet = read_score_sheet(table)
-    elif not isinstance(table, str | os.PathLike):
-        return _from_study(table, "the study", options)
-    elif (path := Path(table)).is_dir():
+        return _from_sheet(_table(table, options), "a table", options, {})
+    if not isinstance(table, str | os.PathLike):
+        return _from_study(table, table.title, options)
+    if (path := Path(table)).is_dir():
         from reader_study.study import open_study
 
         return _from_study(open_study(path).results(early_look), path.resolve().name, options)
+    worksheets: list[str] = []
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        sheet, worksheets = read_workbook(path, options)
+    elif options.sheets:
+        raise InputError(f"{path} is no workbook, so it has no sheets. Leave out --sheet.")
     else:
-        suffix = path.suffix.lower()
-        sheet = read_imrmc(path) if suffix == ".imrmc" else read_score_sheet(path)
-        if suffix in WORKBOOK_SUFFIXES and "truth" not in sheet.rows:
-            sheet = read_rjafroc(path) or sheet
-        with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-        name, provenance = path.name, {"Input file SHA-256": digest}
+        sheet = read_imrmc(path) if path.suffix.lower() == ".imrmc" else _table(path, options)
+    with path.open("rb") as file:
+        provenance = {"Input file SHA-256": hashlib.file_digest(file, "sha256").hexdigest()}
+    source = _from_sheet(sheet, path.name, options, provenance)
+    if worksheets:
+        source.notes.insert(0, f"Worksheets used: {few(worksheets, 30)}.")
+    return source
 
-    if (raters := rater_columns(sheet)) is not None:
-        return Source(name, raters, options, provenance)
-    notes = []
-    if markers := marker_columns(sheet, options.markers):
-        sheet = markers_as_arms(sheet, markers)
-        if not options.markers:
-            notes.append(
-                f"Each column of numbers was taken as a marker, higher meaning positive: "
-                f"{', '.join(markers)}. Choose others with --markers."
-            )
-        options = replace(options, markers=markers)
+
+def _table(table: Table, options: Options) -> Sheet:
+    return read_sheet(table, KNOWN_COLUMNS, headers.aliases(options.columns))
+
+
+def _from_sheet(sheet: Sheet, name: str, options: Options, provenance: dict[str, str]) -> Source:
+    headers.check_chosen(sheet, options.columns)
+    sheet = without_footer(sheet)
+    headers.adopt_likely_columns(sheet)
+    notes = headers.readings(sheet)
+    if (raters := rater_columns(sheet, options.raters)) is not None:
+        return Source(name, raters, options, provenance, notes)
+    if layout := wide_layout(sheet, options):
+        sheet, options = lengthened(sheet, layout), replace(options, markers=layout.markers)
+        notes += filter(None, [layout.note])
+    if calls := calls_as_scores(sheet):
+        sheet, options = calls, replace(options, primary=options.primary or "accuracy")
+        notes.append(CALLS_NOTE)
     scores = check_scores(sheet, options.positive, options.standalone)
-    simulated = any_yes(scores.rows.get("simulated", ()))
+    if not options.markers:
+        refuse_other_meanings(sheet, scores)
+    if scores.pooled:
+        counts = (f"{label} ({count:,})" for label, count in scores.pooled.items())
+        notes.append(f"The cases of these labels count as negative: {few(counts, 20)}.")
+    simulated = "simulated" in scores.rows and any_yes(scores.rows["simulated"].unique())
     return Source(name, scores, options, provenance, notes, simulated)
 
 
@@ -89,7 +113,7 @@ def _from_study(results: "StudyResults", name: str, options: Options) -> Source:
             )
     if not (results.ratings["kind"] == "human").any():
         raise InputError(f"{name} has no ratings yet. Analyse it once readers have read.")
-    sheet = replace(read_score_sheet(results.ratings), name=name)
+    sheet = replace(read_sheet(results.ratings, KNOWN_COLUMNS), name=name)
     facts = ("title", "design", "planned_reads")
     return Source(
         name,

@@ -32,7 +32,8 @@ def sections(result: Json) -> Iterator[Block]:
     for title, blocks in {
         "What changed between arms": [*_changes(result), *_reliance(result)],
         "Reading time and order": [*_time(result), *_order(result)],
-        "Agreement and calibration": [*_agreement(result), *_calibration(result)],
+        "Agreement": [*_agreement(result)],
+        "Calibration": [*_calibration(result)],
     }.items():
         if blocks:
             yield Heading(title)
@@ -64,7 +65,8 @@ def _changes(result: Json) -> Iterator[Block]:
     if rows:
         reference = result["design"]["arms"][0]
         caption = f"How decisions changed from the same reader's in arm {reference}."
-        yield DataTable(caption, rows, "A tie for the highest score counts as wrong.", "Changes")
+        ties = "A tie for the highest score counts as wrong."
+        yield DataTable(caption, rows, ties * (result["design"]["threshold"] is None), "Changes")
 
 
 def _reliance(result: Json) -> Iterator[Block]:

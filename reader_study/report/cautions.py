@@ -1,22 +1,31 @@
 """The limits that a study's design puts on its conclusions."""
 
+import re
 from collections.abc import Iterator
 
+import numpy as np
+
+from reader_study.report.finding import worse_than_chance
 from reader_study.report.words import p_text
 from reader_study.statistics.inference import Json
 from reader_study.statistics.reads import Reads
+from reader_study.statistics.subgroups import MAX_COLUMNS, MAX_GROUPS, other_columns
+from tiletrial_core.names import fold
 from tiletrial_core.uncertainty import ALPHA
-from tiletrial_core.wording import counted
+from tiletrial_core.wording import counted, few
 
 ENOUGH_CLUSTERS = 10
 _ENOUGH_READERS = 4
 _STRAY_SHARE = 0.1
+_NUMBERING = re.compile(r"(id|_no\.?|_nr\.?|number|#)$")
 
 
 def cautions(reads: Reads, result: Json) -> Iterator[str]:
     """What a reader of the results must know before trusting them."""
     design, primary = result["design"], result["endpoints"][result["primary_endpoint"]]
     yield from _on_clusters(design, result["options"])
+    if design["cluster_by"] is None and result["options"]["cluster_by"] is None:
+        yield from _on_unused_clusters(reads)
     for name, found in design["classes"].items():
         if not found["cases"]:
             yield f"No case is of class {name}. Macro means cover the other classes."
@@ -32,6 +41,7 @@ def cautions(reads: Reads, result: Json) -> Iterator[str]:
         )
     if design["scored_by"] == "reader" and result["options"]["fixed"] != "readers":
         yield from _on_readers(primary, result["other_assumptions"])
+    yield from _on_odd_readers(reads, result)
     first = result["order"].get("reference_first")
     if first in (0, 1):
         yield (
@@ -66,6 +76,39 @@ def _on_clusters(design: Json, options: Json) -> Iterator[str]:
                 f"Every case of class {name} comes from one {unit}. Figures that depend on that "
                 f"class describe this {unit} alone, and have no interval or test."
             )
+
+
+def _on_unused_clusters(reads: Reads) -> Iterator[str]:
+    for column in other_columns(reads)[:MAX_COLUMNS]:
+        names = reads.per(2, column)
+        if names is None or not MAX_GROUPS < names.nunique() <= names.count() / 2:
+            continue
+        if not names.dropna().str.fullmatch(r"[-+\d.,]+").all() or _NUMBERING.search(fold(column)):
+            yield (
+                f"The column {column!r} puts the cases in {names.nunique():,} groups, and they "
+                "were taken as independent. If a group shares a patient or a slide, intervals are "
+                "too narrow: analyse with that column as --cluster-by."
+            )
+
+
+def _on_odd_readers(reads: Reads, result: Json) -> Iterator[str]:
+    panel = reads.panel
+    if result["design"]["scored_by"] != "reader":
+        return
+    arms = result["endpoints"][next(iter(panel.endpoints))]["arms"].values()
+    cis = (pair for arm in arms for pair in arm["reader_cis"].items())
+    if reversed_ := [*dict.fromkeys(name for name, ci in cis if worse_than_chance(ci))]:
+        yield f"Worse than chance, as with a reversed scale: {few(reversed_, 10)}."
+    counts = panel.read.sum(axis=2)
+    spreads = np.fmax.reduce(panel.scores, axis=2) - np.fmin.reduce(panel.scores, axis=2)
+    usual = np.median(counts[counts > 0])
+    for trait, odd in (
+        ("Gave every case of an arm the same score", (counts > 1) & (spreads == 0).all(axis=2)),
+        ("Made under half the usual reads in an arm, and count as much", counts < usual / 2),
+    ):
+        odd &= np.array([np.isin(panel.readers, arm["counted_readers"]) for arm in arms])
+        if odd.any():
+            yield f"{trait}: {few(np.array(panel.readers)[odd.any(axis=0)], 10)}."
 
 
 def _on_readers(primary: Json, others: Json) -> Iterator[str]:

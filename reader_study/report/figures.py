@@ -51,7 +51,7 @@ def paired_plot(endpoint: Json, margin: float | None, models: Json) -> Figure:
         (only,) = comparisons
         each = [(name, own["difference"], own["ci"]) for name, own in only["readers"].items()]
         rows = _with_mean(each, only["difference"], only["ci"])
-        label = f"Difference, {short(only['arm'])} − {short(only['against'])}"
+        label = f"Difference, {short(only['arm'], 14)} − {short(only['against'], 14)}"
     else:
         reference = next(iter(arms))
         rows = [
@@ -158,5 +158,5 @@ def _slopes(axes: Axes, arms: Json) -> None:
                 axes.text(*where, printed(arm["estimate"]), color=colour, ha=align, va="center")
     crowded = len(arms) > 2 and sum(map(len, arms)) > 32
     turned: Json = {"rotation": 30, "ha": "right"} if crowded else {}
-    axes.set_xticks(range(len(arms)), [short(name) for name in arms], color=INK, **turned)
+    axes.set_xticks(range(len(arms)), [short(name, 14) for name in arms], color=INK, **turned)
     axes.set_xlim(-0.6, len(arms) - 0.4)

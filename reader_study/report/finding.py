@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 from reader_study.report.words import Json, capital, listed, p_text, test_text, with_interval
+from reader_study.statistics.arms import assistance_of
+from reader_study.statistics.panel import is_area
 from tiletrial_core.names import AIDED, UNAIDED
 from tiletrial_core.report import printed
 from tiletrial_core.uncertainty import ALPHA
-from tiletrial_core.wording import counted
+from tiletrial_core.wording import counted, few
 
 
 def finding(result: Json) -> str:
@@ -17,12 +19,16 @@ def finding(result: Json) -> str:
                 "Agreement cannot be measured: no case has two ratings, or all ratings are alike."
             )
         return (
-            f"On {counted(raters['cases'], 'case')}, the raters' agreement beyond chance was "
+            f"On {counted(raters['cases'], 'case')}, the agreement beyond chance of "
+            f"{len(raters['names'])} raters ({few(raters['names'], 12)}) was "
             f"{printed(raters['fleiss_kappa'])} by Fleiss' kappa and "
             f"{printed(raters['krippendorff_alpha'])} by Krippendorff's nominal alpha."
         )
-    primary = result["endpoints"][result["primary_endpoint"]]
+    name, positive = result["primary_endpoint"], result["design"]["positive"]
+    primary, fixed = result["endpoints"][name], result["options"]["fixed"]
     subject = primary["title"]
+    if positive and name in ("sensitivity", "specificity"):
+        subject += f" for {positive}"
     if len(result["design"]["readers"]) > 1:
         subject = f"readers' mean {subject}"
     comparisons = primary["comparisons"]
@@ -32,9 +38,17 @@ def finding(result: Json) -> str:
         sentences = [_two_arms(primary, comparisons[0], subject), _margin(comparisons[0])]
     else:
         sentences = [_several_arms(result, primary, subject)]
+    if fixed != "none":
+        sentences.append(f"This holds for these {fixed} only.")
+    if is_area(name) and all(worse_than_chance(arm["ci"]) for arm in primary["arms"].values()):
+        sentences.insert(0, "Check the scale and the positive class: every AUC is below chance.")
     if result["simulated"]:
         sentences.insert(0, "Simulated study, not evidence about real readers.")
     return " ".join(filter(None, sentences))
+
+
+def worse_than_chance(ci: list[float] | None) -> bool:
+    return bool(ci and ci[1] < 0.5)
 
 
 def in_brief(result: Json) -> Iterator[str]:
@@ -79,7 +93,7 @@ def _model(name: str) -> str:
 
 def _in(arm: str) -> str:
     plain = {AIDED: "with the model", UNAIDED: "without the model"}
-    return plain.get(arm, f"in arm {arm}" if len(arm) < 3 else f"in the arm “{arm}”")
+    return plain.get(arm, f"in arm {arm}" if len(arm) < 2 else f"in the arm “{arm}”")
 
 
 def _one_arm(result: Json, primary: Json, subject: str) -> str:
@@ -108,7 +122,7 @@ def _two_arms(primary: Json, comparison: Json, subject: str) -> str:
     )
     if comparison["p"] is None:
         return f"The {figures} There is no test. {comparison['reason']}"
-    assisted = (arm, against) == (AIDED, UNAIDED)
+    assisted = (assistance_of(arm), assistance_of(against)) == (True, False)
     if comparison["p"] >= ALPHA:
         verdict = "an effect of the model on readers" if assisted else "a difference between arms"
         return f"The study does not establish {verdict}: the {figures}"
@@ -145,4 +159,5 @@ def _margin(comparison: Json) -> str:
         return ""
     verdict = "is shown" if found["shown"] else "is not shown"
     test = f"one-sided {p_text(found['p'])}"
-    return f"Non-inferiority at a margin of {found['margin']:g} {verdict} ({test})."
+    arms = f"of reading {_in(comparison['arm'])} to reading {_in(comparison['against'])}"
+    return f"Non-inferiority {arms}, at a margin of {found['margin']:g}, {verdict} ({test})."

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from reader_study.report import behaviour, breakdown, figures, performance
 from reader_study.report.finding import in_brief
-from reader_study.report.methods import REFERENCES, methods_text
+from reader_study.report.methods import methods_text
 from reader_study.report.words import Json, capital, listed
 from reader_study.statistics.panel import Panel
 from tiletrial_core.report import (
@@ -34,7 +34,7 @@ def analysis_document(result: Json, panel: Panel | None) -> Document:
     blocks: list[Block] = [Finding(result["finding"])]
     if panel is None:
         title, subtitle = "Agreement between raters", result["provenance"]["Source"]
-        blocks += behaviour.raters(result)
+        blocks += [*map(Caution, result["notes"]), *behaviour.raters(result)]
     else:
         title = (result["protocol"] or {}).get("title") or _TITLES[result["design"]["scored_by"]]
         subtitle = _subtitle(result)
@@ -48,7 +48,6 @@ def analysis_document(result: Json, panel: Panel | None) -> Document:
             *breakdown.subgroups(result),
             Heading("Methods"),
             *map(Paragraph, methods_text(result)),
-            Paragraph(REFERENCES),
         ]
     record = [{"Item": k, "Value": v} for k, v in result["provenance"].items()]
     blocks += [
@@ -71,11 +70,15 @@ def _subtitle(result: Json) -> str:
     if design["clusters"]:
         cases += f" from {counted(design['clusters'], design['cluster_by'])}"
     parts = [counted(len(design["readers"]), "reader"), counted(len(design["arms"]), "arm")]
+    if left_out := result["endpoints"][result["primary_endpoint"]]["readers_left_out"]:
+        parts[0] += f", {len(left_out):,} left out"
     parts += [cases, f"{protocol['design']} design" if protocol else design["kind"]]
     if design["scored_by"] != "reader":
         parts = [counted(len(design["arms"]), design["scored_by"]), cases]
     simulated = "SIMULATED STUDY · " if result["simulated"] else ""
-    return f"{simulated}{' · '.join(parts)} · {result['provenance']['Source']}"
+    if (source := result["provenance"]["Source"]) != protocol.get("title"):
+        parts.append(source)
+    return simulated + " · ".join(parts)
 
 
 def _first_page(result: Json) -> Iterator[Block]:
@@ -105,6 +108,8 @@ def _cases_and_reads(result: Json) -> Iterator[Block]:
     yield Heading("Cases and reads")
     all_cases = counted(flow["cases_in_table"], "case")
     leaving = [f"{flow[key]:,} {text}" for key, text in _LEFT_OUT.items() if flow[key]]
+    primary = result["endpoints"][result["primary_endpoint"]]
+    aside = sum(sum(flow["readers"][name].values()) for name in primary["readers_left_out"])
     steps = [
         (
             f"{counted(flow['rows'], 'row')} of scores\non {all_cases}",
@@ -112,9 +117,11 @@ def _cases_and_reads(result: Json) -> Iterator[Block]:
         ),
         (
             f"{counted(flow['analysed'], 'read')} analysed\non {counted(design['cases'], 'case')}",
-            "",
+            f"{aside:,} by readers who lack\nan arm or a class" if aside else "",
         ),
     ]
+    if aside:
+        steps.append((f"{counted(flow['analysed'] - aside, 'read')} in the\nprimary endpoint", ""))
     if flow["planned"]:
         unmade = max(flow["planned"] - flow["analysed"], 0)
         planned = f"{counted(flow['planned'], 'read')} planned\nby the protocol"

@@ -4,12 +4,6 @@ from reader_study.report.words import Json, listed
 from tiletrial_core.paired import EXACT_WILCOXON_PAIRS
 from tiletrial_core.wording import counted
 
-REFERENCES = (
-    "Sources of the methods: Obuchowski and Rockette (1995) and Hillis (2007, 2014) for the "
-    "analysis of readers and cases; DeLong, DeLong and Clarke-Pearson (1988) for covariances; "
-    "Holm (1979) for multiple tests; Hedges (1981), Bonett (2008) and Sawilowsky (2009) for effect "
-    "sizes; Fleiss (1971) and Krippendorff (2004) for agreement."
-)
 _NORMALIZED = {
     "none": "Scores were used as entered.",
     "sum": "Each read's scores were divided by their sum.",
@@ -29,7 +23,7 @@ _RANDOM = {
 
 
 def methods_text(result: Json) -> list[str]:
-    paragraphs = [_design(result), _inference(result)]
+    paragraphs = [_design(result), _inference(result), _sources(result)]
     return [" ".join(filter(None, sentences)) for sentences in paragraphs]
 
 
@@ -50,6 +44,7 @@ def _design(result: Json) -> list[str]:
         f"{found['cases']:,} of class {name}" for name, found in design["classes"].items()
     )
     title = result["endpoints"][result["primary_endpoint"]]["title"]
+    left_out = result["endpoints"][result["primary_endpoint"]]["readers_left_out"]
     decision = "A read's decision was its highest-scoring class, tied classes sharing the credit."
     if design["threshold"] is not None:
         decision = f"A score of {design['threshold']:g} or more was a positive decision."
@@ -63,6 +58,9 @@ def _design(result: Json) -> list[str]:
         else "Each class's AUC is the area under its empirical ROC curve against the others; "
         "the macro AUC is their mean, and the micro AUC pools the scores of all classes.",
         decision if result["classification"] else "",
+        f"For lack of an arm or a class, the means leave out {counted(len(left_out), 'reader')}."
+        if left_out
+        else "",
         "Each reader's figures used the cases that they read; nothing was imputed."
         if result["flow"]["absent"]
         else "",
@@ -114,4 +112,15 @@ def _inference(result: Json) -> list[str]:
         if compared and readers > 1
         else "",
         f"The analysis used tiletrial {result['provenance']['tiletrial']}.",
+    ]
+
+
+def _sources(result: Json) -> list[str]:
+    delong = result["options"]["covariance"] == "delong"
+    return [
+        "Sources of the methods: Obuchowski and Rockette (1995) and Hillis (2007, 2014) for the "
+        "analysis of readers and cases;",
+        "DeLong, DeLong and Clarke-Pearson (1988) for covariances;" if delong else "",
+        "Holm (1979) for multiple tests; Hedges (1981), Bonett (2008) and Sawilowsky (2009) for "
+        "effect sizes; Fleiss (1971) and Krippendorff (2004) for agreement.",
     ]

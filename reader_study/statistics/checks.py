@@ -5,7 +5,7 @@ import numpy as np
 from reader_study.statistics.options import Options
 from reader_study.statistics.panel import Panel
 from tiletrial_core.errors import InputError
-from tiletrial_core.scores import Scores
+from tiletrial_core.scores import SCORE, Scores
 
 MAX_ARMS, MAX_READERS, MAX_CLASSES = 30, 1_000, 50
 MAX_SLOTS = 100_000_000
@@ -17,6 +17,13 @@ def check_options(table: Scores, options: Options) -> None:
             f"{table.name} has {len(table.classes)} classes, and --positive and --threshold are "
             "for two. To put one class first, use --primary auc_<class>."
         )
+    if options.threshold is not None:
+        scores = table.rows[SCORE + str(table.positive)]
+        if options.threshold < scores.min() or options.threshold > scores.max():
+            raise InputError(
+                f"--threshold is {options.threshold:g}, and the scores of {table.name} run from "
+                f"{scores.min():g} to {scores.max():g}. Give one on that scale."
+            )
     if table.bare and options.normalize != "none":
         raise InputError(
             f"{table.name} has one score for each read, and --normalize weighs the scores of "

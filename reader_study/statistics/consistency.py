@@ -53,7 +53,8 @@ def within_readers(reads: Reads) -> Json:
 def among_raters(ratings: pd.DataFrame) -> Json:
     """Agreement in a table with a column of text for each rater and no reference standard."""
     codes = pd.factorize(ratings.to_numpy().ravel())[0].reshape(ratings.shape)
-    result = {"cases": len(ratings), **_on_categories(np.where(codes < 0, np.nan, codes))}
+    result: Json = {"cases": len(ratings), "names": list(ratings.columns)}
+    result |= _on_categories(np.where(codes < 0, np.nan, codes))
     numbers = ratings.apply(pd.to_numeric, errors="coerce").to_numpy(float)
     if np.array_equal(np.isfinite(numbers), codes >= 0):
         levels: list[agreement.Level] = ["ordinal", "interval"]

@@ -17,8 +17,8 @@ from tiletrial_core.names import choose
 from tiletrial_core.uncertainty import ALPHA, Interval, Statistic, Units, divide
 
 NO_DECISIONS = (
-    "A single score implies no decision. Give --threshold, the score from which a case is "
-    "called positive."
+    "A single score implies no decision without the score from which a case is called positive "
+    "(--threshold)."
 )
 METRICS = ("sensitivity", "specificity", "precision", "npv", "f1")
 

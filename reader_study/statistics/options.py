@@ -1,7 +1,7 @@
 """The choices that an analysis can be given."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from math import isfinite
 from typing import Literal, get_args
 
@@ -25,10 +25,16 @@ class Options:
     threshold: float | None = None
     standalone: Sequence[str] = ()
     markers: Sequence[str] = ()
+    raters: Sequence[str] = ()
+    columns: Mapping[str, str] = field(default_factory=dict)
+    sheets: Sequence[str] = ()
     primary: str | None = None
     margin: float | None = None
 
     def __post_init__(self) -> None:
+        for name in ("standalone", "markers", "raters", "sheets"):
+            if isinstance(only := getattr(self, name), str):
+                object.__setattr__(self, name, [only])
         for name, kind in (("covariance", Covariance), ("normalize", Normalize), ("fixed", Fixed)):
             if getattr(self, name) not in get_args(kind):
                 raise InputError(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from reader_study.statistics.arms import usual_reference
 from reader_study.statistics.checks import check_delong, check_options, check_size
 from reader_study.statistics.normalize import shares, softmax_ranks
 from reader_study.statistics.options import Options
@@ -116,7 +117,11 @@ def _fill(
     arm, found = pd.factorize(rows["arm"])
     reader, met = pd.factorize(rows["reader"])
     readers = sorted(met, key=_natural)
-    reference = UNAIDED if UNAIDED in found else found[0]
+    # Models and markers are arms too, and their names say nothing of assistance.
+    by_people = not options.markers and rows["kind"].iloc[0] != "model"
+    reference = usual_reference(list(found)) if by_people else found[0]
+    if UNAIDED in found:
+        reference = UNAIDED
     if options.reference is not None:
         reference = choose(options.reference, list(found), "arm", table.name)
     arms = [reference, *found.drop(reference)]

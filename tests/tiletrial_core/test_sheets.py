@@ -65,7 +65,7 @@ def test_rows_split_over_worksheets_are_not_silently_halved(tmp_path):
         sheet.append([sheet.title, 1])
     book.save(tmp_path / "table.xlsx")
 
-    with pytest.raises(InputError, match="'Sheet', 'more' have the same columns"):
+    with pytest.raises(InputError, match="'Sheet', 'more' have much the same columns"):
         read_sheet(tmp_path / "table.xlsx", KNOWN)
 
 

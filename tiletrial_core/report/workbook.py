@@ -34,7 +34,7 @@ def to_xlsx(document: Document) -> bytes:
                         sheet.write_string(_HEADER_ROW + line, place, printed[place])
             sheet.autofit()  # Before the long caption, which would widen the first column.
             sheet.write_string(0, 0, f"{label}. {table.caption}", bold)
-            sheet.write_string(1, 0, f"{document.subtitle} {table.note}".strip())
+            sheet.write_string(1, 0, f"{document.subtitle.rstrip('.')}. {table.note}".strip())
             sheet.freeze_panes(_HEADER_ROW + 1, 0)
     return content.getvalue()
 

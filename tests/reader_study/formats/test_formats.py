@@ -119,7 +119,8 @@ def test_columns_of_markers_are_arms():
     wide = own.pivot_table("score", ["case", "slide", "truth"], "arm").reset_index().assign(age=50)
     found = endpoints(wide, markers=["unaided", "Aided"])["auc"]
     assert found["test"] == pytest.approx(endpoints(own)["auc"]["test"])
-    assert "aided, unaided, age" in analyze(wide).to_dict()["notes"][0]
+    named = wide.rename(columns={"aided": "p16", "unaided": "p53"})
+    assert "marker, higher meaning positive: p16, p53, age" in analyze(named).values["notes"][0]
     with pytest.raises(InputError, match="row 2: 'aided' is 'high'"):
         analyze(
             wide.astype(str).assign(aided=wide["aided"].astype(str).mask(wide.index == 1, "high"))
@@ -140,7 +141,7 @@ def test_raters_may_answer_in_words():
     [
         {"image": ["a.png", "b.png"], "label": ["scc", "normal"]},
         {"site": ["tongue", "lip"], "age": [50, 60]},
-        {"truth": [0, 1], "rating": [2, 3]},
+        {"truth": [0, 1], "grade": [2, 3]},
     ],
 )
 def test_another_kind_of_table_is_not_taken_for_ratings(columns):

@@ -211,7 +211,7 @@ def test_models_are_compared_and_never_averaged():
         (TWO, {"cluster_by": "reader"}, "does not group cases"),
         (TWO, {"reference": "before"}, "Choose one of: unaided, aided"),
         (TWO, {"normalize": "softmax"}, "one score for each read"),
-        (TWO, {"primary": "accuracy"}, "Give --threshold"),
+        (TWO, {"primary": "accuracy"}, "called positive .--threshold"),
         (TWO, {"margin": -0.05}, "positive fraction"),
         (THREE, {"primary": "auc_cancer"}, "no endpoint 'auc_cancer'"),
         (THREE, {"threshold": 50}, "are for two"),

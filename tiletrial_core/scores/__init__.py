@@ -1,0 +1,61 @@
+"""The score table: one row for each read of a case, by a person or a model."""
+
+from collections.abc import Collection
+
+import pandas as pd
+
+from tiletrial_core.files import PathLike
+from tiletrial_core.scores.classes import class_columns, with_class_scores, with_one_score
+from tiletrial_core.scores.reads import settle_key, settle_kind, spread_over_case, yes_or_no
+from tiletrial_core.scores.table import ADVICE, ALIASES, KEY, KNOWN_COLUMNS, PER_CASE, SCORE, Scores
+from tiletrial_core.sheets import Sheet, Table, read_sheet, write_csv
+
+__all__ = [
+    "ADVICE",
+    "ALIASES",
+    "KEY",
+    "KNOWN_COLUMNS",
+    "SCORE",
+    "Scores",
+    "check_scores",
+    "read_scores",
+    "write_scores",
+]
+
+
+def read_scores(
+    source: Table, positive: str | None = None, standalone: Collection[str] = ()
+) -> Scores:
+    """Read and check a score table.
+
+    `positive` names the class that a bare `score` speaks for. `standalone` names readers that
+    are models.
+    """
+    return check_scores(read_sheet(source, KNOWN_COLUMNS, ALIASES), positive, standalone)
+
+
+def check_scores(
+    sheet: Sheet, positive: str | None = None, standalone: Collection[str] = ()
+) -> Scores:
+    """Check a sheet, from whatever kind of file, as `read_scores` does."""
+    columns = class_columns(sheet)
+    settle_key(sheet)
+    case_of_row = pd.factorize(sheet.rows["case"])[0]
+    for column in PER_CASE:
+        spread_over_case(sheet, column, case_of_row)
+    settle_kind(sheet, standalone)
+    rows = sheet.rows
+    if "seen" in rows:
+        rows["seen"] = yes_or_no(sheet, "seen")
+    for column in rows.columns.intersection(["position", "seconds"]):
+        rows[column] = sheet.numbers(column)
+
+    if len(columns) < 2:
+        return with_one_score(sheet, columns, positive)
+    return with_class_scores(sheet, columns, positive)
+
+
+def write_scores(rows: pd.DataFrame, path: PathLike) -> None:
+    """Write a score table, key columns first."""
+    first = [column for column in KEY if column in rows]
+    write_csv(rows[[*first, *rows.columns.drop(first)]], path)

@@ -1,0 +1,40 @@
+"""The columns of a score table, and what a checked one holds."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from tiletrial_core.cases import ID_ALIASES
+from tiletrial_core.names import id_aliases
+
+KEY = ("reader", "arm", "case", "repeat")
+SCORE, ADVICE = "score_", "advice_"
+
+PER_CASE = ("truth", "slide", "patient")
+KNOWN_COLUMNS = (*KEY, *PER_CASE, "score", "kind", "seen", "explanation", "position", "seconds")
+ALIASES = ID_ALIASES | id_aliases("arm", "modality", "treatment") | id_aliases("reader")
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A checked score table.
+
+    `rows` always has `reader`, `arm`, `case`, `repeat`, `kind`, `truth` (empty where unknown)
+    and one float `score_<class>` for each of `classes`; NaN there is a missing read. `seen`, if
+    present, is a nullable boolean. The index is the row number in the source.
+
+    With two classes, `positive` is one of them. `bare` says that the source had one score only:
+    the other class then gets its negation, which ranks correctly but implies no decision.
+    `pooled` counts the cases of each true label, if several make up that other class.
+    """
+
+    rows: pd.DataFrame
+    classes: tuple[str, ...]
+    name: str
+    positive: str | None = None
+    bare: bool = False
+    pooled: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def score_columns(self) -> list[str]:
+        return [SCORE + name for name in self.classes]
