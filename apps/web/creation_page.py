@@ -4,7 +4,7 @@ from typing import Any
 
 import streamlit as st
 
-from apps.web.study_page import errors_shown, plain, show_links
+from apps.web.parts import errors_shown, plain, show_links
 from reader_study.study import (
     Host,
     Visitor,
@@ -24,6 +24,13 @@ _DESIGNS = {
 
 def creation_page(site: Host, visitor: Visitor) -> None:
     st.title("New study", anchor=False)
+    if created := st.session_state.get("created"):
+        sentences, links = created
+        for sentence in sentences:
+            st.markdown(plain(sentence))
+        show_links(links)
+        st.button("I have copied them", on_click=st.session_state.pop, args=["created"])
+        return
     design = st.radio("Design", list(_DESIGNS), captions=list(_DESIGNS.values()))
     tables = {"cases": "Case table"}
     if design != "labelling":
@@ -49,6 +56,9 @@ def creation_page(site: Host, visitor: Visitor) -> None:
         if not all(protocol[key] for key in tables):
             st.error("Give the tables first.")
             return
+        if not protocol["readers"].strip():
+            st.error("Name the readers. None can be added later, so list spares too.")
+            return
 
         protocol["readers"] = readers_from_lines(protocol["readers"])
         protocol = {key: value for key, value in protocol.items() if value not in (None, "")}
@@ -59,9 +69,13 @@ def creation_page(site: Host, visitor: Visitor) -> None:
             else:
                 study = create_study(protocol, folder, by=by)
         site.add(study)
-        st.markdown(plain(f"Created {folder.name}. {study.status().summary}."))
         links = study.access.links([], "coordinator", by=by) | study.access.links(by=by)
-        show_links(links)
+        sentences = [f"Created {folder.name}. {study.status().summary}.", *study.setup.weaknesses]
+        # The form makes way, so that a second click cannot create a second study.
+        st.session_state["created"] = sentences, links
+        st.query_params["study"] = folder.name
+    if "created" in st.session_state:
+        st.rerun()
 
 
 def _settings(design: str) -> dict[str, Any]:

@@ -6,11 +6,11 @@ from urllib.parse import urlsplit
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from apps.web.routes import door, problem
+from apps.web.routes import SIGNED_OUT, door, problem
 from reader_study.study import Host
 from tiletrial_core.errors import TiletrialError
 
@@ -75,14 +75,16 @@ class Gate(OriginGate):
         path = request.scope["path"]
         if path in _PUBLIC or path.startswith(_PUBLIC_FOLDERS):
             return None
+        if path.startswith(("/join/", "/join#")):  # A mail program has respelt the link.
+            _, mark, secret = path.partition("#")
+            return RedirectResponse(f"{urlsplit(self._public_url).path}/join{mark}{secret}", 303)
         session = request.cookies.get(self._site.cookie_name, "")
         try:
             visitor = await run_in_threadpool(self._site.identify, session)
         except TiletrialError as error:
             return problem(503, error)
         if visitor is None:
-            message = "You are not signed in. Open the personal link in your invitation."
-            return door(message, 401) if path == "/" else problem(401, message)
+            return door(SIGNED_OUT, 401) if path == "/" else problem(401, SIGNED_OUT)
         request.state.visitor = visitor
         if visitor.reads != path.startswith("/api/room") and path not in _FOR_READERS:
             return problem(403, "Your invitation does not cover this. Open your own link again.")

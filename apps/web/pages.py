@@ -5,7 +5,7 @@ from functools import cache
 
 import streamlit as st
 
-from apps.web.routes import ASSETS
+from apps.web.routes import ASSETS, SIGNED_OUT
 from reader_study.study import Host, Visitor
 
 Page = Callable[[Host, Visitor], None]
@@ -19,7 +19,7 @@ def show_page(site: Host, only_page: Callable[[], None] | None = None) -> None:
     # Asked again on every run, since a websocket can outlive its invitation.
     visitor = site.identify(st.context.cookies.get(site.cookie_name, ""))
     if visitor is None:
-        st.info("You are not signed in. Open the personal link in your invitation.")
+        st.info(SIGNED_OUT)
     elif only_page:
         only_page()
     elif visitor.reads:
@@ -27,7 +27,7 @@ def show_page(site: Host, only_page: Callable[[], None] | None = None) -> None:
         _reading_room()(key="room")
     else:
         pages = _staff_pages(visitor)
-        name = st.sidebar.radio("Page", list(pages), label_visibility="collapsed")
+        name = st.sidebar.radio("Page", list(pages), label_visibility="collapsed", key="page")
         st.sidebar.text(f"{visitor.person.name}, {visitor.person.role}")
         st.sidebar.html(_SIGN_OUT)
         pages[name](site, visitor)

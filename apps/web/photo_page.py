@@ -3,7 +3,7 @@
 import streamlit as st
 
 from apps.web.analysis_page import show_files
-from apps.web.study_page import errors_shown, plain
+from apps.web.parts import errors_shown, plain
 from classifiers.metadata import Column
 from classifiers.photos.consultation import MAX_PHOTOGRAPHS, PhotoModel
 from classifiers.photos.patient_report import RESEARCH_USE, report_files

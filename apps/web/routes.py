@@ -23,6 +23,11 @@ from tiletrial_core.progress import note
 
 ASSETS = Path(__file__).with_name("assets")
 MAX_BODY_BYTES = 64_000
+SIGNED_OUT = "You are not signed in. Open the personal link in your invitation."
+_NO_SUCH_LINK = (
+    "This link is incomplete or was revoked, or you have been withdrawn from the study. "
+    "Whoever sent it can tell you which."
+)
 _COOKIE_SECONDS = 365 * 86_400
 
 Handler = Callable[[Request, bytes], Response]
@@ -96,7 +101,7 @@ def _join(site: Host, request: Request, body: bytes) -> Response:
     except InputError as error:
         return door(str(error), 429)
     if session is None:
-        return door("This link is incomplete or was revoked. Ask for a new one.", 403)
+        return door(_NO_SUCH_LINK, 403)
     public = urlsplit(site.public_url)
     # The empty fragment keeps browsers from carrying the invitation over to the next address.
     response = RedirectResponse("./#", 303)

@@ -8,7 +8,6 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import streamlit as st
 import uvicorn
@@ -19,7 +18,7 @@ from apps.web.gate import Gate
 from apps.web.pages import show_page
 from apps.web.routes import routes
 from reader_study.study import Host
-from reader_study.study.access import DEFAULT_PORT, checked_url
+from reader_study.study.access import DEFAULT_PORT, checked_url, is_local
 from tiletrial_core.errors import InputError
 from tiletrial_core.files import PathLike
 from tiletrial_core.folders import folder_kind
@@ -48,10 +47,10 @@ _STREAMLIT_SETTINGS: dict[str, Any] = {
 
 def announce(host: Host) -> None:
     print(f"Serving at {host.public_url}. Stop with Ctrl+C.")
-    print(f"Your own link, as coordinator, until then: {host.operator_link}")
-    print("Readers' links are on a study's People page, or come from `tiletrial study invite`.")
-    address = urlsplit(host.public_url)
-    if address.scheme == "http" and address.hostname not in ("127.0.0.1", "localhost", "::1"):
+    print(f"Your own link, until then: {host.operator_link}")
+    if host.studies:
+        print("Readers' links are on its People page, or come from `tiletrial study invite`.")
+    if host.public_url.startswith("http:") and not is_local(host.public_url):
         print("Without HTTPS, links and images cross the network unencrypted: see docs/hosting.md.")
     sys.stdout.flush()
 

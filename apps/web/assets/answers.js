@@ -11,6 +11,8 @@ function rowsFrom(template, container, classes) {
 /** A 0–100 scale for each class. Its draft is the list of what was typed. */
 export class Scales {
   frozen = false;
+  #cameFilled = false;
+  #wasEdited = false;
 
   constructor(find, classes, onChange) {
     this.classes = classes;
@@ -19,11 +21,21 @@ export class Scales {
     this.inputs = this.rows.map((row) => row.querySelector("input"));
     this.rows.forEach((row, index) => {
       const [input, track] = [this.inputs[index], row.querySelector(".track")];
-      input.oninput = () => this.#changed();
-      input.addEventListener("beforeinput", (event) => this.frozen && event.preventDefault());
+      input.oninput = () => this.#edited();
+      input.addEventListener("beforeinput", (event) => {
+        if (this.frozen || event.data === ",") event.preventDefault();
+        // A number field would drop a decimal comma, and make 25 of 2,5.
+        if (!this.frozen && event.data === ",") document.execCommand("insertText", false, ".");
+      });
       input.onfocus = () => input.select();
       track.onmousedown = (event) => event.preventDefault();
       track.onpointerdown = (event) => {
+        // A finger that goes on to scroll has not meant to set anything.
+        const before = input.value;
+        track.onpointercancel = () => {
+          input.value = before;
+          this.#changed();
+        };
         track.setPointerCapture(event.pointerId);
         track.onpointermove(event);
       };
@@ -42,6 +54,8 @@ export class Scales {
 
   set draft(values) {
     this.inputs.forEach((input, index) => (input.value = values?.[index] ?? ""));
+    this.#cameFilled = this.inputs.every(isSet);
+    this.#wasEdited = false;
     this.#changed();
   }
 
@@ -49,6 +63,18 @@ export class Scales {
   get answer() {
     if (!this.inputs.every(isSet)) return null;
     return Object.fromEntries(this.classes.map((name, i) => [name, this.inputs[i].valueAsNumber]));
+  }
+
+  get lack() {
+    return `Give “${this.classes[this.inputs.findIndex((input) => !isSet(input))]}” a number from 0 to 100.`;
+  }
+
+  /** Enter walks over numbers that were there before, or retyping them would spill into the next case. */
+  advance(target, correcting) {
+    const next = this.inputs.includes(target) && this.inputs[this.inputs.indexOf(target) + 1];
+    if (!next || !this.#cameFilled || !(correcting || this.#wasEdited)) return false;
+    next.focus();
+    return true;
   }
 
   describe({ advice, locked }) {
@@ -78,6 +104,11 @@ export class Scales {
 
   #set(input, value) {
     input.value = Math.round(Math.min(100, Math.max(0, value)));
+    this.#edited();
+  }
+
+  #edited() {
+    this.#wasEdited = true;
     this.#changed();
   }
 
@@ -93,6 +124,7 @@ export class Scales {
 /** One label out of several. Keys 1 to 9 choose a class, and 0 the last choice, "no cells". */
 export class Choices {
   frozen = false;
+  lack = "Choose a class.";
 
   constructor(find, classes, onChange) {
     this.onChange = onChange;
@@ -118,6 +150,10 @@ export class Choices {
   }
 
   describe() {}
+
+  advance() {
+    return false;
+  }
 
   focus() {
     (this.inputs.find((input) => input.checked) ?? this.inputs[0]).focus();

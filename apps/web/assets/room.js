@@ -2,17 +2,16 @@
 
 import { Choices, Scales } from "./answers.js";
 import { Refusal, Server } from "./server.js";
-import { Stopwatch } from "./stopwatch.js";
+import { ABSENCE_SECONDS, Stopwatch } from "./stopwatch.js";
 import { Viewer } from "./viewer.js";
 import * as wording from "./wording.js";
 
-const IDLE_PAUSE_MS = 5 * 60_000;
-const MAX_SECONDS = 86_400; // The server's limit, which a laptop asleep could pass.
 const WAITING_POLL_MS = 20_000;
 const BUTTON_KEYS = {
   "?": "help", p: "pause", f: "flag", b: "back", k: "keep", s: "surroundings", h: "explanation",
   z: "fit", "+": "zoom-in", "=": "zoom-in", "-": "zoom-out",
 };
+const SMALL_SCREEN = matchMedia("(max-height: 600px), (max-width: 640px)");
 const PAN_KEYS = { ArrowLeft: [60, 0], ArrowRight: [-60, 0], ArrowUp: [0, 60], ArrowDown: [0, -60] };
 
 let room;
@@ -60,11 +59,11 @@ class Room {
     }
     find("send-flag").onclick = () => this.flag();
 
-    // Capturing keeps Streamlit's own shortcuts from firing.
-    addEventListener("keydown", (event) => this.press(event), true);
     for (const sign of ["keydown", "pointerdown", "pointermove", "wheel"]) {
       addEventListener(sign, () => this.watchForIdleness(), { capture: true, passive: true });
     }
+    // Capturing keeps Streamlit's own shortcuts from firing.
+    addEventListener("keydown", (event) => this.press(event), true);
     addEventListener("pagehide", () => this.keepDraft());
     document.addEventListener("visibilitychange", () => {
       this.runClock();
@@ -96,12 +95,18 @@ class Room {
   async recover(refusal) {
     try {
       await this.show(await this.server.call(""));
-      this.say(refusal.message, true);
+      if (this.view) this.say(refusal.message, true);
     } catch (error) {
-      this.item = null;
-      this.say("");
-      this.showIdle("signed-out", "This page cannot go on", error.message);
+      this.stop("This page cannot go on", error.message);
     }
+  }
+
+  /** Show no more cases. What was typed is still there once the reader is signed in again. */
+  stop(title, text) {
+    this.keepDraft();
+    this.item = this.view = null;
+    this.say("");
+    this.showIdle("signed-out", title, text);
   }
 
   /** Catch up with other tabs and ended washouts, without disturbing the case in hand. */
@@ -115,7 +120,9 @@ class Room {
 
   async show(view, correcting = false) {
     // Another tab has signed in as someone else, or to another study.
-    if (this.briefing && view.briefing && view.briefing.seat !== this.briefing.seat) location.reload();
+    if (this.briefing && view.briefing && view.briefing.seat !== this.briefing.seat) {
+      return this.stop(...wording.displaced(view.briefing, this.briefing));
+    }
     const item = correcting ? view.previous : view.item;
     const tile = item && (await this.tile(item.ticket));
     this.keepDraft();
@@ -167,9 +174,12 @@ class Room {
   brief({ briefing, done, state }) {
     const { find } = this;
     this.briefing = briefing;
-    const { title, instructions } = briefing;
-    const texts = { title, instructions, welcome: `Welcome, ${briefing.name}`, ...wording.task(briefing) };
+    const { title, instructions, name } = briefing;
+    const texts = { title, instructions, name, welcome: `Welcome, ${name}`, ...wording.task(briefing) };
     for (const id in texts) Object.assign(find(id), { textContent: texts[id], hidden: !texts[id] });
+    const fit = () => this.root.classList.toggle("compact", SMALL_SCREEN.matches || briefing.classes.length > 3);
+    SMALL_SCREEN.onchange = fit;
+    fit();
     find("simulated").hidden = !briefing.simulated;
     this.answers = new (briefing.labelling ? Choices : Scales)(find, briefing.classes, () =>
       find("submit").setAttribute("aria-disabled", this.answers.answer === null),
@@ -185,17 +195,19 @@ class Room {
     return this.tiles.get(ticket);
   }
 
-  submit() {
+  submit(byKey = false) {
     if (this.busy || !this.item) return;
     if (this.afterFeedback) return this.work(() => this.show(this.afterFeedback));
     const { answer } = this.answers;
-    if (answer === null) return this.answers.focus();
+    if (answer === null) {
+      if (!byKey) this.say(this.answers.lack, true);
+      return this.answers.focus();
+    }
     this.work(async () => {
       this.say("");
       // Most saves are over before this could be read, and it would only flicker.
       const slow = setTimeout(() => this.find("status").textContent || this.say("Saving…"), 200);
-      const seconds = Math.min(this.stopwatch.seconds, MAX_SECONDS);
-      const body = { ticket: this.item.ticket, answer, seconds };
+      const body = { ticket: this.item.ticket, answer, seconds: this.stopwatch.seconds };
       const path = this.correcting ? "/correction" : "/answer";
       const view = await this.server.call(path, body).finally(() => clearTimeout(slow));
       this.say("✓ Saved");
@@ -255,9 +267,10 @@ class Room {
   }
 
   watchForIdleness() {
+    this.stopwatch.noteInput();
     clearTimeout(this.idleTimer);
     const pause = () => this.item && !this.inDialog && this.open("pause");
-    this.idleTimer = setTimeout(pause, IDLE_PAUSE_MS);
+    this.idleTimer = setTimeout(pause, 1000 * ABSENCE_SECONDS);
   }
 
   /** So that a refresh loses neither what was typed nor the time spent. */
@@ -287,7 +300,7 @@ class Room {
     } else if (event.shiftKey && PAN_KEYS[event.key]) {
       this.viewer.panBy(...PAN_KEYS[event.key]);
     } else if (event.key === "Enter" && target.tagName !== "BUTTON") {
-      if (!event.repeat) this.submit();
+      if (!event.repeat && !this.answers.advance(target, this.correcting)) this.submit(true);
     } else if (!this.answers.press(event.key, target)) {
       return;
     }

@@ -45,3 +45,11 @@ export function feedback(truth, answer) {
   const yours = typeof answer === "string" ? `You chose ${answer}.` : `You gave it ${answer[truth]}.`;
   return `The reference label is ${truth}. ${yours}`;
 }
+
+export function displaced(now, before) {
+  const study = now.title === before.title ? "" : ` for “${now.title}”`;
+  return [
+    "Another link was opened in this browser",
+    `It is now signed in as ${now.name}${study}, so nothing more was saved here. To go on as ${before.name}, open your own link again.`,
+  ];
+}

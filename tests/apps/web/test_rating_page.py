@@ -13,11 +13,12 @@ expect.set_options(timeout=PATIENCE_MS)
 MARKUP = "<img src=x onerror=alert(1)> **bold**"
 STUDIES = {
     # Readers in even seats start unaided, and the others aided.
-    "crossover": {"readers": list("abcdefgh"), "title": MARKUP, "instructions": MARKUP},
+    "crossover": {"readers": list("abcdefghijklmno"), "title": MARKUP, "instructions": MARKUP},
     "sequential": {"design": "sequential", "practice": 1, "sample": 3, "simulated": True},
     "labelling": {"design": "labelling", "sample": 2},
 }
 TABLET = {"viewport": {"width": 820, "height": 1180}, "has_touch": True, "is_mobile": True}
+PHONE = {"width": 390, "height": 664}
 OVERFLOW = """(room) => [room, ...room.querySelectorAll("#answers, button")].filter((each) => {
   const box = each.getBoundingClientRect();
   const cut = Math.max(each.scrollHeight - each.clientHeight, each.scrollWidth - each.clientWidth);
@@ -87,7 +88,7 @@ def test_both_arms_by_keyboard_alone_up_to_the_washout(site, visit):
 
     press(room, "b")
     assert typed(room) == ["85", "5", "10"]
-    press(room, "70\n")
+    press(room, "70\n\n10\n")
     page.keyboard.type("fFolded, perhaps")
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
@@ -331,3 +332,82 @@ def test_the_surroundings_appear_around_the_outlined_tile(visit, tmp_path, share
         expect(page.locator("img.tile")).not_to_have_css("box-shadow", "none")
     assert around["width"] == pytest.approx(5 * tile["width"], abs=1)
     assert around["x"] == pytest.approx(tile["x"] - 2 * tile["width"], abs=1)
+
+
+def test_another_readers_link_in_the_same_browser_stops_the_page(site, visit):
+    study = site.crossover
+    room = RatingPage(visit(study, "i"))
+    expect(room.page.locator("#name")).to_have_text("i")
+    other_tab = room.page.context.new_page()
+
+    def sign_in_beside(name):
+        other_tab.goto(link_for(study, name))
+        other_tab.get_by_role("button", name="Sign in").click()
+        RatingPage(other_tab)
+
+    sign_in_beside("j")
+    room.page.keyboard.type("1\n2\n3\n")
+    expect(room.page.locator(".idle")).to_contain_text("now signed in as j")
+    room.page.keyboard.type("4\n5\n6\n")
+    assert values(study, "i") == values(study, "j") == []
+
+    sign_in_beside("i")
+    room.page.reload()
+    room.wait_until_ready()
+    assert typed(room) == ["1", "2", "3"]
+
+
+def test_retyping_a_correction_stays_in_its_case_and_commas_are_decimals(site, visit):
+    room = RatingPage(visit(site.crossover, "k"))
+    press(room, "90\n10\n5\n")
+    press(room, "b")
+    press(room, "10\n90\n2,5\n")
+
+    assert (values(site.crossover, "k"), typed(room)) == ([[10, 90, 2.5]], ["", "", ""])
+
+
+def test_a_phone_shows_every_scale_and_a_swipe_sets_none(site, visit):
+    room = RatingPage(visit(site.crossover, "l", **TABLET | {"viewport": PHONE}))
+    page = room.page
+    assert room.root.evaluate(OVERFLOW) == []
+    room.fill([11])
+    box = page.locator(".track").first.bounding_box()
+    touch = page.context.new_cdp_session(page)
+    x, y = box["x"] + 0.8 * box["width"], box["y"] + box["height"] / 2
+    for kind, rises in (
+        ("touchStart", [0]),
+        ("touchMove", [40]),
+        ("touchMove", [90]),
+        ("touchEnd", []),
+    ):
+        points = [{"x": x, "y": y - rise} for rise in rises]
+        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    expect(room.scales.first).to_have_value("11")
+
+    page.locator("#submit").tap(force=True)
+    expect(page.locator("#status")).to_contain_text("Give “scc” a number")
+    page.set_viewport_size({"width": 911, "height": 417})  # A small laptop, zoomed in.
+    room.fill([11, 12])
+    page.wait_for_timeout(300)
+    assert room.root.evaluate(OVERFLOW) == []
+
+
+@pytest.mark.parametrize(("reader", "passing"), [("m", "run_for"), ("n", "fast_forward")])
+def test_an_absence_pauses_the_page_and_is_no_reading_time(site, visit, reader, passing):
+    page = visit(site.crossover, reader)
+    page.clock.install()
+    page.reload()
+    room = RatingPage(page)
+    getattr(page.clock, passing)("06:00")
+    page.get_by_role("button", name="Resume").click()
+    room.rate([1, 2, 3])
+
+    assert 30 <= answers(site.crossover, reader)[0].seconds < 60
+
+
+@pytest.mark.parametrize("mangled", ["{}#{}).", "{}#{}?utm_source=mail", "{}%23{}", "{}/#{}"])
+def test_a_link_that_a_mail_program_changed_still_signs_in(site, chromium, mangled):
+    page = sign_in(chromium, mangled.format(*link_for(site.crossover, "o").split("#")))
+
+    assert RatingPage(page).reading
+    page.context.close()

@@ -39,6 +39,9 @@ def test_a_coordinator_runs_a_study_from_invitation_to_report(site, chromium):
     expect(page.get_by_role("cell", name="bold")).to_have_text(MARKUP)
     assert page.get_by_test_id("stMain").get_by_role("link").count() == 0
 
+    page.locator("button").filter(has_text=study.status().flags[0].case).click()
+    expect(page.locator("img.study")).to_have_js_property("naturalWidth", 256)
+
     click(page, "People")
     click(page, "New links for all readers")
     ann = http_client(shown_links(page, 3)[0])
@@ -46,13 +49,13 @@ def test_a_coordinator_runs_a_study_from_invitation_to_report(site, chromium):
     click(page, "Revoke links")
     expect(page.get_by_text("devices are signed out")).to_be_visible()
     assert ann.get("/api/room").status_code == 401
-    click(page, "They cannot come back")
+    click(page, "I understand that they cannot come back")
     click(page, "Withdraw")
     expect(page.get_by_text("ann has withdrawn")).to_be_visible()
 
     click(page, "Results")
     click(page, "Take an early look")
-    expect(page.get_by_text("Tick the box first")).to_be_visible()
+    expect(page.get_by_text("Tick “Record it")).to_be_visible()
     assert study.status().early_looks == 0
     click(page, "Nobody can rate afterwards, and it cannot be undone")
     click(page, "Close the study")
@@ -118,6 +121,7 @@ def test_a_study_made_in_the_browser_is_served_at_once_and_after_a_restart(chrom
         readers.fill("ann; 12; yes\nbob")
         click(page, "Create the study")
         coordinator, ann, _ = map(http_client, shown_links(page, 3))
+        expect(page.get_by_text("Create the study")).to_have_count(0)
         page.context.close()
         assert coordinator.get("/api/room").status_code == 403
         server.kill()
@@ -126,3 +130,21 @@ def test_a_study_made_in_the_browser_is_served_at_once_and_after_a_restart(chrom
         assert server.errors == ""
     (folder,) = tmp_path.glob("tiletrial-studies/*")
     assert open_study(folder).setup.protocol.readers[0].years == 12
+
+
+def test_a_study_from_files_on_the_server_stays_the_chosen_one(site, chromium):
+    page = sign_in(chromium, site.server.coordinator_link)
+    click(page, "New study")
+    click(page, "The files are already on the server")
+    page.get_by_role("textbox", name="Case table").fill(str(site.folder / "cases.csv"))
+    page.get_by_role("textbox", name="score table").fill(str(site.folder / "scores.csv"))
+    page.get_by_label("Title").fill("Third")
+    page.get_by_label("Readers, one on each line").fill("ann")
+    click(page, "Create the study")
+    shown_links(page, 2)
+
+    click(page, "Study")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Third")
+    page.reload()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Third")
+    page.context.close()
