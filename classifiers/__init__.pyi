@@ -4,8 +4,8 @@ from .ensembles import Ensemble as Ensemble
 from .ensembles import ensemble as ensemble
 from .model import Model as Model
 from .model import load_model as load_model
-from .prediction import Prediction as Prediction
 from .prediction import predict as predict
+from .prediction_folder import Prediction as Prediction
 from .recipe import Recipe as Recipe
 from .recipe import load_recipe as load_recipe
 from .training import TrainingResult as TrainingResult

@@ -51,7 +51,10 @@ class Acquaintance(Settings):
         seen = _among(names["patient"], self.patients)
         seen |= _among(names["slide"], self.slides) & ~namesake
         if hashes is not None:
-            seen |= pd.Index(hashes.astype(str)).isin(self.image_hashes)
+            same_file = pd.Index(hashes.astype(str)).isin(self.image_hashes)
+            # A file that was met gives its patient away, whatever names the model knew them by.
+            owners = names["patient"].mask(names["patient"] == "", "\n" + names["slide"])
+            seen |= same_file | owners.isin(owners[same_file & (owners != "\n")])
         return seen.to_numpy()
 
 

@@ -8,21 +8,22 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from classifiers.dataset import file_hash, microns_across, unreadable
+from classifiers.dataset import microns_across, unreadable
 from classifiers.explanations import save_explanation
 from classifiers.images import Sample, sample_of
 from classifiers.metadata import encode
-from classifiers.model import SCALE_TOLERANCE, Card
+from classifiers.model import SCALE_TOLERANCE, Card, stain_of
 from classifiers.photos.intake import Photo
 from classifiers.photos.quality import quality_row
 from classifiers.score_table import score_rows
 from classifiers.scoring import Scorer
 from classifiers.tasks import mapped
+from tiletrial_core.cases import checksum
 from tiletrial_core.decoding import MAX_IMAGE_BYTES, decode
 from tiletrial_core.errors import InputError
 from tiletrial_core.executor import open_executor
 from tiletrial_core.files import read_bytes
-from tiletrial_core.progress import progress
+from tiletrial_core.progress import note, progress
 from tiletrial_core.streams import ahead
 
 _CASES_PER_TASK = 128
@@ -42,6 +43,7 @@ def score_cases(
     if missing := [f"{path}: no such file" for path in paths if not Path(path).is_file()]:
         raise unreadable(name, missing)
     _check_scale(card, name, cases)
+    _check_stain(card, name, cases)
     files = list(zip(paths, encode(cases, card.metadata, name), strict=True))
     qualities: list[_Quality] = [{}] * len(paths)
     probabilities = np.empty((len(paths), len(card.classes)))
@@ -99,7 +101,7 @@ def _score_files(scorer: Scorer, files: Iterable[_File], folder: Path) -> Iterat
             blank = np.zeros((layout.size, layout.size, 3), np.uint8)
             return Sample(blank, Photo(blank, 0, 0, ""), metadata), "", {}, str(error)
         quality = quality_row(sample.photo, layout.framing) if sample.photo else {}
-        return sample, file_hash(content), quality, ""
+        return sample, checksum(content), quality, ""
 
     kept, fed = tee(ahead(read, files, scorer.threads or 1))
     scored = scorer.score(sample for sample, *_ in fed)
@@ -127,3 +129,18 @@ def _check_scale(card: Card, name: str, cases: pd.DataFrame) -> None:
             f"the model learned from tiles of {scale.mpp * scale.tile_size:.0f} µm. Give predict "
             f"the slides, or tile them with --size {scale.tile_size} --mpp {scale.mpp:.3g}."
         )
+
+
+def _check_stain(card: Card, name: str, cases: pd.DataFrame) -> None:
+    """Only of tiles that `tile` cut, which have an `extent`, is it known what was done to them."""
+    if "extent" not in cases:
+        return
+    learned = card.scale.stain
+    given = {stain_of(colour) for colour in cases.get("colour", pd.Series([""])).unique()}
+    if learned and given != {learned}:
+        raise InputError(
+            f"{name}: the model learned from tiles cut with --stain {learned}, and these were "
+            "not. Give predict the slides, or tile them in the same way."
+        )
+    if not learned and any(given):
+        note("These tiles' stain was normalised, and that of the model's training tiles was not.")

@@ -16,12 +16,11 @@ from classifiers.photos import quality, repeats
 from classifiers.photos.intake import photo_of
 from classifiers.recipe import Splitting
 from classifiers.tasks import Task, mapped
-from tiletrial_core.cases import cluster_column, read_cases
+from tiletrial_core.cases import checksum, cluster_column, is_made_up, read_cases
 from tiletrial_core.decoding import MAX_IMAGE_BYTES, decode
 from tiletrial_core.errors import InputError
 from tiletrial_core.executor import cores
 from tiletrial_core.files import read_bytes
-from tiletrial_core.names import any_yes
 from tiletrial_core.progress import progress
 from tiletrial_core.sheets import Table
 from tiletrial_core.streams import ahead
@@ -71,7 +70,7 @@ class Dataset:
 
     @property
     def synthetic(self) -> bool:
-        return any_yes(self.cases.get("synthetic", ()))
+        return is_made_up(self.cases, ["synthetic"])
 
     def digest(self, metadata: Sequence[str] = ()) -> str:
         """A hash of the images, their labels, their grouping and any `metadata` columns."""
@@ -144,10 +143,6 @@ def microns_across(cases: pd.DataFrame, sides: np.ndarray) -> pd.Series:
     return mpp.where(mpp > 0) * sides
 
 
-def file_hash(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
-
-
 def unreadable(name: str, problems: list[str]) -> InputError:
     """One message for all the images of a table that could not be read."""
     return InputError(
@@ -179,7 +174,7 @@ def _inspect(
     def inspect(row: int) -> None:
         content = read_bytes(paths[row], MAX_IMAGE_BYTES)
         file = decode(content, paths[row], repeats.SHORT_SIDE)
-        hashes[row] = file_hash(content)
+        hashes[row] = checksum(content)
         traits[row] = file.width, file.height, file.format, len(content)
         thumbnails[row] = thumbnail(squared(np.asarray(file.image), DETAIL_SIZE))
         if photographs or (unnamed[row] and file.width != file.height):

@@ -23,12 +23,20 @@ from classifiers.outputs import write_if_any
 from classifiers.reports.cells import with_interval
 from classifiers.reports.triage import paired_tests, triage_blocks
 from classifiers.triage import Triage, patient_scores
-from tiletrial_core.cases import read_cases
+from tiletrial_core.cases import is_made_up, read_cases
 from tiletrial_core.errors import InputError
 from tiletrial_core.files import PathLike
 from tiletrial_core.folders import claim_folder, sole_use
 from tiletrial_core.names import REPORT_FILE
-from tiletrial_core.report import Caution, DataTable, Document, Finding, Heading, write_report
+from tiletrial_core.report import (
+    Caution,
+    DataTable,
+    Document,
+    Finding,
+    Heading,
+    printed,
+    write_report,
+)
 from tiletrial_core.scores import SCORE, read_scores
 from tiletrial_core.settings import write_settings
 from tiletrial_core.sheets import write_csv
@@ -77,7 +85,7 @@ def ensemble(models: Sequence[PathLike], output: PathLike) -> Ensemble:
         write_tests(folder, read_cases(folders[0] / TEST_CASES), scores)
         write_if_any(patient_scores(scores, mean.watched), folder / TEST_PATIENT_SCORES)
         write_csv(tests, folder / "tests.csv")
-        write_report(_report(named, tests, finding, int(scores["seen"].sum())), folder)
+        write_report(_report(named, tests, finding, scores), folder)
         card = EnsembleCard(members=len(folders), thresholds=mean.thresholds())
         write_settings(card, folder / members.CARD_FILE)
     return Ensemble(folder, scores, tests, finding)
@@ -115,18 +123,23 @@ def _copy_members(folders: list[Path], output: Path) -> None:
 
 def _finding(named: dict[str, Triage]) -> str:
     mean = named[members.NAME]
-    name, level = mean.watched[0], mean.levels[-1]
+    name = mean.watched[0]
+    level = mean.telling_level(name)
     *own, joint = (x.calls(name, level).auc().interval().bounded() for x in named.values())
-    alone = ", ".join(f"{each.estimate:.3f}" for each in own)
+    alone = ", ".join(printed(each.estimate) for each in own)
     return f"For {name}, by {level}, the ensemble's AUC is {with_interval(joint)}; alone: {alone}."
 
 
-def _report(named: dict[str, Triage], tests: pd.DataFrame, finding: str, seen: int) -> Document:
+def _report(
+    named: dict[str, Triage], tests: pd.DataFrame, finding: str, scores: pd.DataFrame
+) -> Document:
+    seen = scores["seen"].sum()
     titles = {name: name.capitalize() for name in tests} | {"p": "p", "bonferroni_p": "Corrected p"}
     cautions = [
         "Choose the members on validation results. Choosing them by these test figures makes the "
         "figures optimistic. The cautions in each model's own report apply here too.",
         *[f"A member had met {seen:,} of the test cases."] * bool(seen),
+        *["The images are synthetic."] * is_made_up(scores),
     ]
     blocks = [
         Finding(finding),
@@ -137,7 +150,8 @@ def _report(named: dict[str, Triage], tests: pd.DataFrame, finding: str, seen: i
             f"{len(tests)} paired tests, with Bonferroni's correction",
             tests.rename(columns=titles).to_dict("records"),
             note="DeLong's test compares AUCs, and McNemar's the shares of right calls at the "
-            "thresholds. Both count each patient, or else each set of repeat shots, once.",
+            "thresholds. Both count each patient, or else each set of repeat shots, once. "
+            "Where every patient has the class, the jackknife compares images instead.",
             formats={"p": "p", "Corrected p": "p"},
         ),
     ]

@@ -30,7 +30,9 @@ def read_sources(sources: list[Table]) -> tuple[str, pd.DataFrame]:
     return str(paths[0]), read_cases(paths[0])
 
 
-def holds_slides(source: Table) -> bool:
+def holds_slides(source: Table, takes_slides: bool) -> bool:
+    """To a model that takes no slides, a TIFF of any size is a case."""
+    is_case = _is_case_image if takes_slides else _is_image
     if isinstance(source, pd.DataFrame):
         return False
     path = Path(source)
@@ -38,11 +40,11 @@ def holds_slides(source: Table) -> bool:
         raise InputError(f"{path}: no such file or folder. Check the path.")
     if not path.is_dir():
         suffix = path.suffix.lower()
-        return suffix not in _TABLE_SUFFIXES and not _is_case_image(path)
+        return suffix not in _TABLE_SUFFIXES and not is_case(path)
     if (path / CASES_FILE).exists():
         return False
     files = [file for found in walk(path) for file in found]
-    others = [file for file in files if not _is_case_image(file)]
+    others = [file for file in files if not is_case(file)]
     # With no image at all, it is the search for slides that can say what is amiss.
     return len(others) == len(files) or any(map(_opens_as_slide, others))
 
@@ -55,10 +57,14 @@ def _opens_as_slide(path: Path) -> bool:
         return False
 
 
+def _is_image(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES
+
+
 def _is_case_image(path: Path) -> bool:
     """TIFF is the one format of both cases and slides; a slide is stored in tiles, or is large."""
     if path.suffix.lower() not in (".tif", ".tiff"):
-        return path.suffix.lower() in IMAGE_SUFFIXES
+        return _is_image(path)
     try:
         with tifffile.TiffFile(path) as file:
             page = file.pages.first

@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ from tiletrial_core.files import MEGABYTE, PathLike, read_bytes, write_bytes
 from tiletrial_core.folders import open_folder
 from tiletrial_core.names import MODEL
 from tiletrial_core.settings import Settings, read_settings, write_settings
+from wsi.options import Stain
 
 KIND, VERSION = MODEL, 1
 CARD_FILE, WEIGHTS_FILE = "model.json", "weights.safetensors"
@@ -34,6 +35,11 @@ _HEAD = "head/"
 AnyCard = TypeVar("AnyCard", bound=Settings)
 
 
+def stain_of(colour: str) -> Stain | None:
+    """The normalisation that a cell of a case table's `colour` column names."""
+    return next((method for method in get_args(Stain) if method in colour.split("+")), None)
+
+
 class Scale(Settings):
     """How the training tiles were cut, as far as the case table tells.
 
@@ -44,6 +50,10 @@ class Scale(Settings):
     mpp: float | None = None
     microns: tuple[float, float] | None = None
     colour: str = ""
+
+    @property
+    def stain(self) -> Stain | None:
+        return stain_of(self.colour)
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Scale":

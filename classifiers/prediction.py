@@ -2,53 +2,31 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import replace
 
 import pandas as pd
 
 from classifiers.case_scores import score_cases
 from classifiers.inputs import holds_slides, read_sources
 from classifiers.members import mean_scores, read_members
-from classifiers.networks.engines import Precision
 from classifiers.outputs import write_if_any
 from classifiers.photos.quality import QUALITY_FILE
+from classifiers.prediction_folder import (
+    PATIENTS_FILE,
+    REFERRALS_FILE,
+    Prediction,
+    prediction_folder,
+)
 from classifiers.scoring import Scorer
 from classifiers.triage import patient_scores, referrals
 from tiletrial_core.cases import IMAGE_SUFFIXES
 from tiletrial_core.errors import InputError
 from tiletrial_core.executor import cores
 from tiletrial_core.files import PathLike
-from tiletrial_core.folders import folder_kind, sole_use
+from tiletrial_core.folders import folder_kind
 from tiletrial_core.names import SCORES_FILE, SELF_EXAM_MODEL
 from tiletrial_core.scores import write_scores
 from tiletrial_core.sheets import Table
-
-KIND, VERSION = "prediction", 1
-
-
-@dataclass(frozen=True)
-class Prediction:
-    """Where the scores are, how many there are, and the slides that failed."""
-
-    folder: Path
-    cases: int
-    seen: int
-    precision: Precision
-    failures: list[str] = field(default_factory=list)
-    poor: int = 0
-
-    @property
-    def scores(self) -> Path:
-        return self.folder / SCORES_FILE
-
-    def summary(self) -> str:
-        lines = [f"Scored {self.cases:,} cases in {self.precision}: {self.scores}"]
-        if self.seen:
-            lines.append(f"The model met the patient, slide or image of {self.seen:,} in training.")
-        if self.poor:
-            lines.append(f"Photographs to take again: {self.poor:,}; see {QUALITY_FILE}.")
-        return "\n".join(lines)
 
 
 def predict(
@@ -60,6 +38,7 @@ def predict(
     float32: bool = False,
     slide_mpp: float | None = None,
     sheet: Table | None = None,
+    max_ink: float | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> Prediction:
@@ -67,7 +46,8 @@ def predict(
 
     Cases are always scored in float32, since studies use those scores. Slides are read at the
     model's scale, in its fastest validated precision unless `float32` is set, and also get heat
-    maps, GeoJSON and a summary. `sheet` gives slides their patients and scales, as for `tile`.
+    maps, GeoJSON and a summary. `sheet` gives slides their patients and scales, and `max_ink` is
+    the most marker ink that a tile may hold, both as for `tile`.
 
     >>> predict("model", "slides/", "scores").scores
     """
@@ -80,7 +60,7 @@ def predict(
         return predict_findings(model, sources[0], *read_sources(sources), output, explain)
     members = read_members(model)
     card = members.first
-    on_slides = any(map(holds_slides, sources))
+    on_slides = any(holds_slides(each, card.takes_slides) for each in sources)
     scorer = Scorer(
         next(iter(members.cards)),
         card.hashes["weights"],
@@ -97,17 +77,13 @@ def predict(
     if on_slides:
         from classifiers.slides.cohort import plan_cohort, score_cohort
 
-        jobs = plan_cohort(card, sources, slide_mpp, sheet)
-        with sole_use(output, KIND, VERSION) as folder:
-            tiles, seen, failures = score_cohort(
-                scorer, jobs, folder / SCORES_FILE, workers, scheduler
-            )
-        return Prediction(folder, tiles, seen, scorer.precision, failures)
-
-    if slide_mpp or sheet is not None:
-        raise InputError("--slide-mpp and --sheet apply to slides, and these are images of cases.")
+        jobs = plan_cohort(card, sources, slide_mpp, sheet, max_ink)
+        with prediction_folder(output) as folder:
+            return score_cohort(scorer, jobs, folder, workers, scheduler)
+    if slide_mpp or sheet is not None or max_ink is not None:
+        raise InputError("--slide-mpp, --sheet and --max-ink apply to slides, not to images.")
     name, cases = read_sources(sources)
-    with sole_use(output, KIND, VERSION) as folder:
+    with prediction_folder(output) as folder:
         tables, qualities = [], pd.DataFrame(columns=["problems"])
         for member, own in members.cards.items():
             explains = explain and own is card
@@ -120,8 +96,8 @@ def predict(
         scores = mean_scores(tables).assign(reader=members.name)
         patients = patient_scores(scores, list(members.thresholds))
         write_scores(scores, folder / SCORES_FILE)
-        write_if_any(patients, folder / "patient_scores.csv")
-        write_if_any(referrals(scores, patients, members.thresholds), folder / "referrals.csv")
+        write_if_any(patients, folder / PATIENTS_FILE)
+        write_if_any(referrals(scores, patients, members.thresholds), folder / REFERRALS_FILE)
         write_if_any(qualities, folder / QUALITY_FILE)
     seen, poor = int(scores["seen"].sum()), int((qualities["problems"] != "").sum())
     return Prediction(folder, len(scores), seen, scorer.precision, poor=poor)

@@ -13,7 +13,7 @@ ARM = "standalone"
 _DECIMALS = 9
 # A case table's own columns travel along, unless a score table would read them as its own.
 _STAY_BEHIND = {*KEY, "image", "kind", "truth", "seen", "explanation", "position", "seconds"}
-_STAY_BEHIND |= {"score", "modality", "treatment"}
+_STAY_BEHIND |= {"score", "modality", "treatment", "checksum"}
 
 
 def score_rows(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from shlex import quote
 
 import numpy as np
 
@@ -60,7 +61,9 @@ def plan_splits(dataset: Dataset, how: Splitting, seed: int) -> list[Split]:
     for split in folds:
         trained = len(np.unique(dataset.labels[split.train]))
         if trained < len(dataset.classes) or not len(split.validation) or not len(split.test):
-            raise _too_few(dataset, f"its groups do not stretch to {how.folds} folds", "fewer")
+            raise _too_few(
+                dataset, f"its groups do not stretch to {how.folds} folds", "give fewer to --folds"
+            )
     return splits
 
 
@@ -117,13 +120,16 @@ def _check_enough_groups(dataset: Dataset, how: Splitting) -> None:
                 dataset,
                 f"class {name!r} is in {count}, and needs one each for training, validation "
                 "and test",
+                f"drop the class (for regions, with `tile --rename {quote(name + '=')}`)",
             )
     if (count := dataset.groups.max() + 1) < how.folds:
-        raise _too_few(dataset, f"{count} cannot fill {how.folds} folds", str(count))
+        raise _too_few(
+            dataset, f"{count} cannot fill {how.folds} folds", f"give {count} to --folds"
+        )
 
 
-def _too_few(dataset: Dataset, problem: str, folds: str = "") -> InputError:
-    fixes = [f"Add {dataset.unit}s", f"give {folds} to --folds" if folds else "drop the class"]
+def _too_few(dataset: Dataset, problem: str, way_out: str) -> InputError:
+    fixes = [f"Add {dataset.unit}s", way_out]
     if dataset.unit != "image":
         fixes.append("accept optimistic results with --split-by tile")
     joined = " (those that share a duplicate count as one)" if len(dataset.duplicates) else ""

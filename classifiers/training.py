@@ -210,16 +210,18 @@ def _publish(
     warnings = cautions(dataset, recipe, outcomes)
     scores = _test_scores(learner, card, splits, outcomes, explain)
     shortcuts = find_shortcuts(dataset, outcomes)
+    called = dict(zip(rows, probabilities.argmax(axis=1), strict=True))
     sections = [
         *triage_blocks({card.name: triage}),
-        *image_blocks(dataset, trained, shortcuts, rows, learner.work),
+        *image_blocks(dataset, trained, shortcuts, called, learner.work),
     ]
     report = training_report(dataset, recipe, card, splits, outcomes, metrics, warnings, sections)
 
     retire_earlier_model(folder / CARD_FILE)
     if explain:
         shutil.copytree(learner.work / explanations.FOLDER, folder / explanations.FOLDER)
-    write_tests(folder, dataset.cases.iloc[rows], scores)
+    cases = dataset.cases.assign(checksum=dataset.hashes.astype(str))
+    write_tests(folder, cases.iloc[rows], scores)
     parts = {split.name: each.parts(split) for split, each in zip(splits, outcomes, strict=True)}
     write_splits(folder, dataset, ["label", "patient", "slide"], parts)
     write_csv(dataset.duplicates, folder / "duplicates.csv")

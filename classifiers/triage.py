@@ -161,6 +161,11 @@ class Triage:
     def levels(self) -> list[Level]:
         return ["image", "patient"] if "patient" in self.folds else ["image"]
 
+    def telling_level(self, name: str) -> Level:
+        """Patients, unless all of them have the class somewhere, as annotated slides tend to."""
+        differ = self._rows(name, "patient", "test")["positive"].nunique() > 1
+        return self.levels[-1] if differ else "image"
+
     def calls(self, name: str, level: Level, by: str | None = None) -> Calls:
         """Each fold's test cases, called with that fold's threshold. `by` becomes `subgroup`."""
         tests = self._rows(name, level, "test", by)

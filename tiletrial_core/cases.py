@@ -1,5 +1,7 @@
 """The case table: one row for each image."""
 
+import hashlib
+from collections.abc import Collection
 from pathlib import Path
 from typing import Literal
 
@@ -8,13 +10,14 @@ import pandas as pd
 from tiletrial_core.errors import InputError
 from tiletrial_core.files import PathLike
 from tiletrial_core.folders import folder_kind, walk
-from tiletrial_core.names import CASES_FILE, id_aliases
+from tiletrial_core.names import CASES_FILE, TILE_SET, YES, fold, id_aliases
 from tiletrial_core.sheets import NO_VALUE, Sheet, Table, one_spelling, read_sheet, write_csv
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".heic", ".heif")
 
 _PATHS = ("image", "source")
 _GROUPS = ("label", "slide", "patient")
+_LEVELS_UP = 2
 _POSITIONS = ("x", "y", "extent")
 _KNOWN = ("case", *_PATHS, *_GROUPS, *_POSITIONS, "mpp")
 # A `Patient ID` column that was passed over would let one patient onto both sides of a split.
@@ -53,13 +56,15 @@ def read_cases(source: Table) -> pd.DataFrame:
 
 
 def write_cases(cases: pd.DataFrame, path: PathLike) -> None:
-    """Write a case table. Images under its folder get relative paths, so the folder can move."""
-    inside = Path(path).resolve().parent.as_posix().rstrip("/") + "/"
-    paths = {
-        column: cases[column].astype(str).str.removeprefix(inside)
-        for column in _PATHS
-        if column in cases
-    }
+    """Write a case table. Files in or near its folder get relative paths, so a project can move."""
+    folder = Path(path).resolve().parent
+    near = [each for each in (folder, *folder.parents[:_LEVELS_UP]) if each != each.parent]
+    paths = {column: cases[column].astype(str) for column in _PATHS if column in cases}
+    for column in paths:
+        for level, each in enumerate(near):
+            inside = paths[column].str.startswith(prefix := each.as_posix() + "/")
+            relative = "../" * level + paths[column].str.removeprefix(prefix)
+            paths[column] = paths[column].mask(inside, relative)
     write_csv(cases.assign(**paths), path)
 
 
@@ -69,6 +74,17 @@ def cluster_column(rows: pd.DataFrame) -> Literal["patient", "slide"] | None:
         if column in rows and (rows[column].fillna("") != "").any():
             return column
     return None
+
+
+def is_made_up(rows: pd.DataFrame, words: Collection[str] = ("synthetic", "simulated")) -> bool:
+    """Whether any row of a case or score table is marked `synthetic` or `simulated`."""
+    marks = (name for name in rows if fold(str(name)) in words)
+    return any(str(cell).lower() in YES for name in marks for cell in rows[name].unique())
+
+
+def checksum(content: bytes) -> str:
+    """What an image file is known by, in a case table's `checksum` column and in a model."""
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def _refuse_doubled_cases(sheet: Sheet) -> None:
@@ -84,9 +100,14 @@ def _refuse_doubled_cases(sheet: Sheet) -> None:
 
 def _absolute(paths: pd.Series, folder: Path) -> pd.Series:
     # Strings, not Paths: a cohort has a million rows. Backslashes come from Windows.
-    base = folder.as_posix().rstrip("/")
     paths = paths.str.replace("\\", "/", regex=False)
-    return paths.mask((paths != "") & ~paths.str.match(r"/|[A-Za-z]:/"), base + "/" + paths)
+    for level, above in reversed([*enumerate([folder, *folder.parents[:_LEVELS_UP]])]):
+        steps = "../" * level
+        below = (paths != "") & paths.str.startswith(steps) & ~paths.str.match(r"/|[A-Za-z]:/")
+        if below.any():
+            base = above.as_posix().rstrip("/") + "/"
+            paths = paths.mask(below, base + paths.str.removeprefix(steps))
+    return paths
 
 
 def _list_images(folder: Path) -> pd.DataFrame:
@@ -97,6 +118,8 @@ def _list_images(folder: Path) -> pd.DataFrame:
             "Finish the command that writes it, or name a case table."
         )
     root = folder.resolve()
+    if (root.parent / CASES_FILE).exists() and folder_kind(root.parent) == TILE_SET:
+        raise InputError(f"{folder} has a folder for each slide. Give {root.parent / CASES_FILE}.")
     files = (file for found in walk(root) for file in found)
     images = sorted(x.relative_to(root) for x in files if x.suffix.lower() in IMAGE_SUFFIXES)
     if not images:

@@ -10,7 +10,8 @@ from tiletrial_core.wording import few
 CASES_FILE, SCORES_FILE, REPORT_FILE = "cases.csv", "scores.csv", "report.html"
 UNAIDED, AIDED = "unaided", "aided"
 YES, NO = ("1", "1.0", "true", "yes", "y"), ("0", "0.0", "false", "no", "n")
-# The kinds of folder that `serve` and `predict` tell apart before they load anything.
+# The kinds of folder that are told apart before any is loaded.
+TILE_SET = "tile set"
 MODEL, ENSEMBLE, SELF_EXAM_MODEL = "model", "ensemble", "self-examination model"
 
 NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
@@ -18,7 +19,10 @@ NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 FORMULA = r"'*[=+\-@\t\r]"
 
 _GAPS = re.compile(r"\.?\s[\s_]*|_[\s_]*|(?<=\w)-(?=\w)")
-_HARMLESS = (*NO, "normal", "healthy", "benign", "other", "control", "negative", "neg", "absent")
+_HARMLESS = (
+    *(*NO, "negative", "neg", "absent", "normal", "healthy", "benign", "control"),
+    *("other", "stroma", "background"),
+)
 # Not every `non-` denies a disease: non-small-cell carcinoma is one.
 _DENIAL = re.compile(r"(no|not)_.+|non_?(tumo|cancer|malignan|neoplas|lesion|dysplas|disease).*")
 _ID_ENDINGS = (
@@ -62,11 +66,6 @@ def sounds_negative(label: str, classes: Iterable[str]) -> bool:
     key = fold(label)
     denies_another = key.startswith("non") and key[3:].lstrip("_") in map(fold, classes)
     return key in _HARMLESS or bool(_DENIAL.fullmatch(key)) or denies_another
-
-
-def any_yes(cells: Iterable[str]) -> bool:
-    """Whether a column such as `synthetic` marks its table."""
-    return any(cell.lower() in YES for cell in cells)
 
 
 def choose(wanted: str, names: Sequence[str], what: str, table: str) -> str:

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 import tomllib
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -13,6 +14,7 @@ from tiletrial_core.errors import InputError
 from tiletrial_core.files import MEGABYTE, PathLike, read_bytes, read_text, write_bytes
 
 MAX_TOML_BYTES = 5 * MEGABYTE
+_UNION_MEMBER = re.compile(r"(constrained-)?(int|float|str|bool)|.+\[.*\]")
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -60,17 +62,25 @@ def validated(model: type[Model], values: Mapping[str, Any], source: PathLike) -
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        problems = "; ".join(_describe(problem, model) for problem in error.errors()[:5])
+        # A value that fits no member of a union is wrong once, not once for each.
+        by_key = {_key(problem): problem for problem in reversed(error.errors())}
+        problems = "; ".join(_describe(each, model) for each in [*by_key.values()][::-1][:5])
         raise InputError(f"{source}: {problems.rstrip('.')}.") from error
 
 
+def _key(problem: ErrorDetails) -> str:
+    """`readers.3.years`, counting from 1, without pydantic's names for the members of a union."""
+    parts = (str(part + 1 if isinstance(part, int) else part) for part in problem["loc"])
+    return ".".join(part for part in parts if not _UNION_MEMBER.fullmatch(part))
+
+
 def _describe(problem: ErrorDetails, model: type[BaseModel]) -> str:
-    key = ".".join(str(part) for part in problem["loc"])
+    key = _key(problem)
     if problem["type"] == "missing":
         return f"'{key}' is missing; add it"
     if problem["type"] == "extra_forbidden":
         close = difflib.get_close_matches(key.lower(), model.model_fields, n=1)
         fix = f"rename it to '{close[0]}'" if close else "check its spelling or remove it"
         return f"'{key}' is not a setting; {fix}"
-    message = problem["msg"].removeprefix("Value error, ")
+    message = problem["msg"].removeprefix("Value error, ").replace(" after validation", "")
     return f"'{key}': {message}" if key else message

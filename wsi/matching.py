@@ -17,7 +17,12 @@ Item = TypeVar("Item")
 
 ANNOTATION_SUFFIXES = (".geojson", ".json", ".xml", ".annotations", ".ndpa")
 MASK_SUFFIXES = (".png", ".tif", ".tiff", ".bmp", ".jpg", ".jpeg")
-_ROLE = re.compile(r"[\s._-]+(annotations?|(tissue[\s._-]*)?mask|tissue)$", re.IGNORECASE)
+# What a file's name adds to its slide's. QuPath calls an image `a.svs - Image0`.
+_ROLE = re.compile(
+    r"[\s._-]+(annotations?|(tissue[\s._-]*)?mask|tissue)$"
+    r"|(?:(?<=\.[a-z]{3})|(?<=\.[a-z]{4})) - .+",
+    re.IGNORECASE,
+)
 
 
 def match(slides: Mapping[str, Path], items: Mapping[Item, PurePath], kind: str) -> dict[str, Item]:
@@ -49,13 +54,16 @@ def match(slides: Mapping[str, Path], items: Mapping[Item, PurePath], kind: str)
 
 def match_files(
     slides: Mapping[str, Path], source: PathLike, suffixes: Collection[str], kind: str
-) -> dict[str, Path]:
-    """The file of each slide that has one. One file and one slide pair whatever their names."""
+) -> tuple[dict[str, Path], list[Path]]:
+    """The file of each slide that has one, and the files left over.
+
+    One file and one slide pair whatever their names.
+    """
     path = Path(source).absolute()
     if not path.exists():
         raise InputError(f"{source}: no such file or folder. Check the path to the {kind}.")
     if path.is_file() and len(slides) == 1:
-        return dict.fromkeys(slides, path)
+        return dict.fromkeys(slides, path), []
     files = [path] if path.is_file() else [file for found in walk(path) for file in found]
     taken = {slide.resolve() for slide in slides.values()}
     names = {
@@ -67,7 +75,7 @@ def match_files(
     if not matched:
         example = f"{stem(next(iter(slides.values())))}{next(iter(suffixes))}"
         raise InputError(f"{source} has no {kind} named after these slides, such as {example}.")
-    return matched
+    return matched, sorted(names.keys() - matched.values())
 
 
 def _closeness(place: PurePath, name: str, slide: Path) -> tuple[bool, int]:

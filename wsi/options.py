@@ -11,6 +11,8 @@ from wsi.slide import LEAST_MPP, MOST_MPP
 
 Stain = Literal["macenko", "reinhard"]
 
+# The label of a region that was given no class.
+UNCLASSED = "region"
 _MPP_AT_1X = 10.0
 _RANGES = {
     "size": (8, 8192),

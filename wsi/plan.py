@@ -38,7 +38,10 @@ class Request:
 
 @dataclass
 class Plan:
-    """Each array has one entry for each tile of the grid. `label` indexes `classes`."""
+    """Each array has one entry for each tile of the grid. `label` indexes `classes`.
+
+    `drawn` has the classes as the annotation file names them.
+    """
 
     grid: Grid
     verdict: NDArray[np.uint8]
@@ -48,6 +51,7 @@ class Plan:
     classes: list[str]
     normaliser: stain.Normaliser | None = None
     warnings: list[str] = field(default_factory=list)
+    drawn: list[str] = field(default_factory=list)
 
     @property
     def kept(self) -> Indices:

@@ -1,13 +1,17 @@
 """The slide sheet: a patient, label, scale and subgroups for each slide."""
 
 import math
+import re
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from decimal import Decimal
 from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING
 
 from tiletrial_core.errors import InputError
 from tiletrial_core.names import fold
+from tiletrial_core.wording import few
 from wsi.matching import match
 from wsi.slide import LEAST_MPP, MOST_MPP
 
@@ -64,10 +68,24 @@ def read_slide_sheet(
         entries[place] = SheetRow(cells.get("label", ""), scale, columns)
 
     matched = match(slides, names, "rows")
+    spare = {place: names[place].name for place in names.keys() - matched.values()}
+    matched |= _as_numbers([name for name in slides if name not in matched], spare)
     missing = [name for name in needed if name not in matched]
     if missing and (not matched or "patient" in rows or "label" in rows):
         raise InputError(
             f"{sheet.name} has no row for {len(missing):,} of the slides: "
-            f"{', '.join(missing[:5])}. Add their names to its 'slide' column."
+            f"{few(missing, 5)}. Add their names to its 'slide' column."
+            + f" These rows match no slide: {few(sorted(spare.values()), 5)}."
+            * bool(spare)
         )
     return {name: entries[place] for name, place in matched.items()}
+
+
+def _as_numbers(slides: list[str], rows: Mapping[str, str]) -> dict[str, str]:
+    """A spreadsheet makes 7 of slide `007`, and 12.1 of `12.10`. Pair those that leave no doubt."""
+    alike: dict[Decimal, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+    for side, named in enumerate(({name: name for name in slides}, rows)):
+        for key, name in named.items():
+            if re.fullmatch(r"[0-9]+(\.[0-9]+)?", name):
+                alike[Decimal(name)][side].append(key)
+    return {own[0]: places[0] for own, places in alike.values() if len(own) == len(places) == 1}

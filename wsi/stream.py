@@ -37,12 +37,14 @@ class Tile:
 class TileStream:
     """A slide's tiles, cut as they are asked for. Damaged ones raise after all the others.
 
-    `len` is exact unless there is damage or a filter on sharpness or nuclei.
+    `len` is exact unless there is damage or a filter on sharpness or nuclei. `inked` counts the
+    tiles that are left out for marker ink.
     """
 
     def __init__(self, request: Request, plan: Plan) -> None:
         self._request, self._plan = request, plan
         self.grid, self.warnings = plan.grid, plan.warnings
+        self.inked = int(np.count_nonzero(plan.verdict == Verdict.INK))
 
     def split(self, parts: int) -> list["TileStream"]:
         """At most this many streams that share out the tiles. Each can be sent to a worker."""

@@ -184,6 +184,9 @@ def predict(
         Path | None,
         typer.Option(metavar="FILE", help="CSV or xlsx: slide, and any of patient, label, mpp."),
     ] = None,
+    max_ink: Annotated[
+        float | None, typer.Option(metavar="0..1", help="Greatest share of marker ink (0.1).")
+    ] = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
@@ -196,6 +199,7 @@ def predict(
         float32=float32,
         slide_mpp=slide_mpp,
         sheet=sheet,
+        max_ink=max_ink,
         workers=workers,
         scheduler=scheduler,
     )

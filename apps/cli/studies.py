@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from apps.cli.options import EarlyLook, output_option
+from tiletrial_core.progress import note
 
 if TYPE_CHECKING:
     from reader_study.study import Study
@@ -38,6 +39,8 @@ def create(
     study = create_study(protocol, output, database_url=database)
     folder = shlex.quote(str(output))
     print(f"Created {output}. {study.status().summary}.", *study.setup.notes, sep="\n")
+    for weakness in study.setup.weaknesses:
+        note(f"Warning: {weakness}")
     print(f"Start the server:         tiletrial serve {folder}")
     print(f"Get the readers' links:   tiletrial study invite {folder}")
 
@@ -55,8 +58,13 @@ def invite(
     public_url: PublicUrl = None,
 ) -> None:
     """Print new personal links. Earlier ones keep working until revoked."""
-    for name, link in _open(folder).access.links(names or [], role, public_url).items():
+    from reader_study.study.access import is_local
+
+    links = _open(folder).access.links(names or [], role, public_url)
+    for name, link in links.items():
         print(f"{name}\t{link}")
+    if any(map(is_local, links.values())):
+        note("These links work on this machine only. For others, serve with --public-url first.")
 
 
 @study_app.command()

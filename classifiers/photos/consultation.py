@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from classifiers.dataset import file_hash
 from classifiers.explanations import explained
 from classifiers.images import sample_of
 from classifiers.members import Members, read_members
@@ -15,6 +14,7 @@ from classifiers.model import Model, load_model
 from classifiers.networks.engines import Engine
 from classifiers.photos.intake import bare_jpeg, resized
 from classifiers.photos.quality import quality_row
+from tiletrial_core.cases import checksum
 from tiletrial_core.errors import InputError
 from tiletrial_core.executor import cores
 from tiletrial_core.files import PathLike
@@ -91,7 +91,7 @@ class PhotoModel:
 
         A file that is given twice counts once, and metadata that is left out counts as unknown.
         """
-        distinct = {file_hash(content): (name, content) for name, content in files}
+        distinct = {checksum(content): (name, content) for name, content in files}
         if not 0 < len(distinct) <= MAX_PHOTOGRAPHS:
             raise InputError(f"Give from 1 to {MAX_PHOTOGRAPHS} photographs of one patient.")
         given = {column.name: "" for column in self.columns} | dict(metadata or {})

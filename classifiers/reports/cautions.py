@@ -31,8 +31,15 @@ def cautions(dataset: Dataset, recipe: Recipe, outcomes: list[Outcome]) -> list[
             "The cases name no patient or slide, so each image counts as its own patient. If "
             "several come from one, these figures are optimistic: add a 'patient' column."
         )
-    elif unnamed := (dataset.cases.filter(["patient", "slide"]) == "").all(axis=1).sum():
-        found.append(f"Cases with no patient or slide, each taken as its own patient: {unnamed:,}.")
+    elif dataset.unit == "slide":
+        found.append(
+            "The cases name no patient, so each slide counts as one. If a patient has several "
+            "slides, these figures are optimistic: give `tile` a --sheet with a 'patient' column."
+        )
+    elif unnamed := (dataset.cases["patient"] == "").sum():
+        found.append(
+            f"Cases with no patient, whose slide or else whose image counts as one: {unnamed:,}."
+        )
 
     tested, _ = pooled_tests(outcomes)
     parent = parent_card(recipe.network)

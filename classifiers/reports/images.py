@@ -15,20 +15,22 @@ from classifiers.photos.lesions.bases import Selected
 from classifiers.reports.cells import with_interval
 from classifiers.shortcuts import WARNING_AUC, Shortcut
 from tiletrial_core.report import Block, DataTable, Gallery, Heading, Paragraph, Picture
+from tiletrial_core.wording import counted
 
 _PICTURES, _PICTURE_SIDE = 12, 256
 
 
 def image_blocks(
-    dataset: Dataset, model: Model, shortcuts: list[Shortcut], tested: np.ndarray, work: Path
+    dataset: Dataset, model: Model, shortcuts: list[Shortcut], called: dict[int, int], work: Path
 ) -> Iterator[Block]:
+    """`called` has the top class of each test case, by row."""
     if shortcuts:
         yield Heading("Shortcuts")
         yield _shortcut_table(shortcuts)
     if model.encoder.layout.framing:
         yield Heading("Photographs")
         yield from _photograph_blocks(dataset, model)
-    yield from _explanation_blocks(dataset, model, tested, work)
+    yield from _explanation_blocks(dataset, model, called, work)
 
 
 def _shortcut_table(shortcuts: list[Shortcut]) -> DataTable:
@@ -59,7 +61,7 @@ def _photograph_blocks(dataset: Dataset, model: Model) -> Iterator[Block]:
     if dataset.unit == "image":
         text += (
             f" {sizes[sizes > 1].sum():,} photographs are repeat shots or copies, in "
-            f"{np.sum(sizes > 1):,} sets that splits keep whole; splits.csv gives each its group."
+            f"{counted(int(np.sum(sizes > 1)), 'set')} that splits keep whole; see splits.csv."
         )
     yield Paragraph(text)
     rows = []
@@ -80,9 +82,9 @@ def _photograph_blocks(dataset: Dataset, model: Model) -> Iterator[Block]:
 
 
 def _explanation_blocks(
-    dataset: Dataset, model: Model, tested: np.ndarray, work: Path
+    dataset: Dataset, model: Model, called: dict[int, int], work: Path
 ) -> Iterator[Block]:
-    layout, pictures = model.encoder.layout, []
+    layout, pictures, tested = model.encoder.layout, [], np.array(list(called))
     for row in tested[np.unique(np.linspace(0, len(tested) - 1, _PICTURES).astype(int))]:
         case = dataset.cases.iloc[row]
         saved = work / explanations.explanation_path(dataset.hashes[row].decode())
@@ -92,7 +94,8 @@ def _explanation_blocks(
             pixels = explanations.outline(read_sample(case["image"], layout), layout)
         else:
             return
-        pictures.append(Picture(bare_jpeg(pixels, 80), "jpeg", f"{case['label']}. {case['case']}"))
+        caption = f"Called {dataset.classes[called[row]]}, labelled {case['label']}. {case['case']}"
+        pictures.append(Picture(bare_jpeg(pixels, 80), "jpeg", caption))
     yield Heading("Where the model looks")
     yield Gallery(
         "The outlines from which the model works. Check that they hold the lesions."

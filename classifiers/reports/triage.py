@@ -41,25 +41,35 @@ def triage_blocks(models: Mapping[str, Triage]) -> Iterator[Block]:
                     for figure in next(iter(columns.values()))
                 ],
             )
-        yield from (_subgroups(last, name, last.levels[-1], column) for column in last.subgroups)
+        level = last.telling_level(name)
+        yield from (_subgroups(last, name, level, column) for column in last.subgroups)
 
 
 def paired_tests(models: Mapping[str, Triage]) -> list[dict[str, object]]:
     """DeLong's test of AUCs and McNemar's of calls for every pair, as one Bonferroni family.
 
-    Both need independent cases, so they compare patients, or else sets of repeat shots.
+    Both need independent cases, so they compare patients, or else sets of repeat shots. Where
+    every patient has the class, images are compared, with the jackknife over patients.
     """
-    watched = next(iter(models.values())).watched
+    any_model = next(iter(models.values()))
     tests: list[dict[str, Any]] = []
-    for name, (one, other) in product(watched, combinations(models, 2)):
-        first, second = (models[model].calls(name, "patient") for model in (one, other))
+    for name, (one, other) in product(any_model.watched, combinations(models, 2)):
+        by_image = any_model.telling_level(name) != any_model.levels[-1]
+        level: Level = "image" if by_image else "patient"
+        first, second = (models[model].calls(name, level) for model in (one, other))
         gain = (first.auc() - second.auc()).interval()
-        pair = {"class": name, "model": one, "against": other}
-        delong_p = 1.0 if gain.estimate == 0 else gain.p
-        tests.append(pair | {"test": "DeLong", "difference": gain.estimate, "p": delong_p})
-        more_right = first.right.mean() - second.right.mean()
-        p = mcnemar_p(first.right, second.right)
-        tests.append(pair | {"test": "McNemar", "difference": more_right, "p": p})
+        more_right = first.units.mean(1.0 * first.right - second.right).interval()
+        found = {"Jackknife, AUC": (gain, gain.p), "Jackknife, calls": (more_right, more_right.p)}
+        if not by_image:
+            found = {
+                "DeLong": (gain, gain.p),
+                "McNemar": (more_right, mcnemar_p(first.right, second.right)),
+            }
+        tests += [
+            {"class": name, "model": one, "against": other, "test": test}
+            | {"difference": difference.estimate, "p": 1.0 if difference.estimate == 0 else p}
+            for test, (difference, p) in found.items()
+        ]
     return [test | {"bonferroni_p": min(test["p"] * len(tests), 1.0)} for test in tests]
 
 

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,21 +11,25 @@ import pandas as pd
 import wsi
 from classifiers.model import Card
 from classifiers.outputs import quietly
+from classifiers.prediction_folder import SLIDES_FILE, Prediction
 from classifiers.scoring import Scorer
 from classifiers.slides.slide import OWN_COLUMNS, SlideJob, score_slide
 from tiletrial_core.errors import InputError
 from tiletrial_core.executor import open_executor
 from tiletrial_core.files import PathLike, replacing
+from tiletrial_core.names import SCORES_FILE
 from tiletrial_core.progress import note
 from tiletrial_core.sheets import Table, write_csv
 from wsi.sheet import SheetRow, read_slide_sheet
 from wsi.tileset.cohort import failure_of
 
-_STAINS = {"macenko", "reinhard"}
-
 
 def plan_cohort(
-    card: Card, sources: Sequence[PathLike], slide_mpp: float | None, sheet: Table | None
+    card: Card,
+    sources: Sequence[PathLike],
+    slide_mpp: float | None,
+    sheet: Table | None,
+    max_ink: float | None,
 ) -> list[SlideJob]:
     """A job for each slide, which reads it as the model's training tiles were read."""
     paths = wsi.find_slides(sources)
@@ -32,15 +37,16 @@ def plan_cohort(
     rows = {} if sheet is None else read_slide_sheet(sheet, slides, OWN_COLUMNS, slides)
     scale = card.scale
     colour = set(filter(None, scale.colour.split("+")))
-    if colour - {"srgb", *_STAINS}:
+    if colour - {"srgb", scale.stain}:
         raise InputError(
             f"The model learned from tiles whose colours were changed ({scale.colour}) in a way "
             "that predict cannot repeat. Tile the slides with the same options, and give it those."
         )
-    stain: Any = next(iter(colour & _STAINS), None)
     options = wsi.TileOptions(
-        scale.tile_size, mpp=scale.mpp, slide_mpp=slide_mpp, icc="srgb" in colour, stain=stain
+        scale.tile_size, mpp=scale.mpp, slide_mpp=slide_mpp, icc="srgb" in colour, stain=scale.stain
     )
+    if max_ink is not None:
+        options = replace(options, max_ink=max_ink)
     if not scale.mpp:
         note(
             "The model's training cases had no 'mpp' column, so each slide is read at its own "
@@ -57,10 +63,10 @@ def plan_cohort(
 
 
 def score_cohort(
-    scorer: Scorer, jobs: list[SlideJob], scores: Path, workers: int | None, scheduler: str | None
-) -> tuple[int, int, list[str]]:
-    """Score every readable slide. Returns the tiles scored, those seen, and the failures."""
-    folder = scores.parent.resolve()
+    scorer: Scorer, jobs: list[SlideJob], output: Path, workers: int | None, scheduler: str | None
+) -> Prediction:
+    """Score every readable slide."""
+    folder, scores = output.resolve(), output / SCORES_FILE
     finished = dict(_summaries(scorer, jobs, folder, workers, scheduler))
     summaries = [finished[job.name] for job in jobs]
     parts = [job.folder(folder) / scores.name for job in jobs if "tiles" in finished[job.name]]
@@ -71,14 +77,15 @@ def score_cohort(
                     if whole.tell():
                         rows.readline()
                     shutil.copyfileobj(rows, whole)
-    else:
-        scores.unlink(missing_ok=True)
     table = pd.DataFrame(summaries).convert_dtypes()
-    write_csv(table[[*table.columns.drop("failure"), "failure"]], folder / "slides.csv")
-    return (
+    write_csv(table[[*table.columns.drop("failure"), "failure"]], folder / SLIDES_FILE)
+    return Prediction(
+        output,
         sum(summary.get("tiles", 0) for summary in summaries),
         sum(summary["tiles"] for summary in summaries if summary.get("seen")),
+        scorer.precision,
         [summary["failure"] for summary in summaries if summary["failure"]],
+        inked=sum(summary.get("inked_tiles", 0) for summary in summaries),
     )
 
 

@@ -85,6 +85,7 @@ def score_slide(scorer: Scorer, job: SlideJob, output: Path) -> dict[str, Any]:
     summary = {
         **identity,
         "tiles": len(cases),
+        "inked_tiles": tiles.inked,
         "area_mm2": tile_area and round(tile_area * len(cases), 3),
         "seen": seen,
         **_figures(probabilities, card.classes),

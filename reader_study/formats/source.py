@@ -19,9 +19,9 @@ from reader_study.formats.tidying import (
 from reader_study.formats.wide import lengthened, rater_columns, wide_layout
 from reader_study.formats.workbook import read_workbook
 from reader_study.statistics.options import Options
+from tiletrial_core.cases import is_made_up
 from tiletrial_core.errors import InputError
 from tiletrial_core.grids import WORKBOOK_SUFFIXES
-from tiletrial_core.names import any_yes
 from tiletrial_core.scores import KNOWN_COLUMNS, Scores, check_scores
 from tiletrial_core.sheets import Sheet, Table, read_sheet
 from tiletrial_core.wording import few
@@ -97,7 +97,7 @@ def _from_sheet(sheet: Sheet, name: str, options: Options, provenance: dict[str,
     if scores.pooled:
         counts = (f"{label} ({count:,})" for label, count in scores.pooled.items())
         notes.append(f"The cases of these labels count as negative: {few(counts, 20)}.")
-    simulated = "simulated" in scores.rows and any_yes(scores.rows["simulated"].unique())
+    simulated = is_made_up(scores.rows)
     return Source(name, scores, options, provenance, notes, simulated)
 
 

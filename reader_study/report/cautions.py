@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from reader_study.limits import ENOUGH_CLUSTERS, ENOUGH_READERS
 from reader_study.report.finding import worse_than_chance
 from reader_study.report.words import p_text
 from reader_study.statistics.inference import Json
@@ -14,8 +15,6 @@ from tiletrial_core.names import fold
 from tiletrial_core.uncertainty import ALPHA
 from tiletrial_core.wording import counted, few
 
-ENOUGH_CLUSTERS = 10
-_ENOUGH_READERS = 4
 _STRAY_SHARE = 0.1
 _NUMBERING = re.compile(r"(id|_no\.?|_nr\.?|number|#)$")
 
@@ -115,7 +114,7 @@ def _on_readers(primary: Json, others: Json) -> Iterator[str]:
     readers = max(len(arm["counted_readers"]) for arm in primary["arms"].values())
     if readers == 1:
         yield "There is one reader, so intervals allow for other cases but not for other readers."
-    elif 1 < readers < _ENOUGH_READERS:
+    elif 1 < readers < ENOUGH_READERS:
         yield f"With {readers} readers, how much readers differ is poorly known."
     # Hillis's denominator can fall below the error of these very readers' mean.
     if readers > 1 and primary["test"]["p"] < ALPHA <= others["fixed_readers"]["test"]["p"]:

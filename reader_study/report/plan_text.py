@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from reader_study.report.cautions import ENOUGH_CLUSTERS
+from reader_study.limits import ENOUGH_CLUSTERS
 from reader_study.report.words import Json, capital
 from reader_study.statistics.power import LARGEST
 from tiletrial_core.report import DataTable

@@ -20,7 +20,7 @@ READER = "reader_"
 _NOT_SUBGROUPS = {
     *KEY,
     *("truth", "label", "kind", "slide", "patient", "seen", "explanation", "position", "seconds"),
-    *("image", "source", "x", "y", "extent", "mpp", "simulated"),
+    *("image", "source", "x", "y", "extent", "mpp", "simulated", "synthetic"),
 }
 
 

@@ -45,7 +45,10 @@ class Access:
         if person := _named(people, name):
             return person
         names = ", ".join(person.name for person in people)
-        raise InputError(f"No {role or 'person'} in this study is called {name!r}. Try: {names}.")
+        raise InputError(
+            f"No {role or 'person'} in this study is called {name!r}. Try: {names}. The protocol "
+            "fixed the readers, so only staff can be added, with --role."
+        )
 
     def invite(self, name: str, role: Role | None = None, *, by: str = OPERATOR) -> str:
         """Make a new invitation and return its secret. Earlier ones work until revoked.
@@ -154,6 +157,10 @@ def checked_url(public_url: str) -> str:
             host = parts.netloc.lower().removesuffix(usual_port)
             return f"{parts.scheme}://{host}{parts.path.rstrip('/')}"
     raise InputError(f"--public-url must look like https://study.example.org, not {public_url!r}.")
+
+
+def is_local(url: str) -> bool:
+    return urlsplit(url).hostname in ("127.0.0.1", "localhost", "::1")
 
 
 def remember_url(folder: Path, public_url: str) -> None:

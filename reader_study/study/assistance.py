@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from reader_study.study.protocol import Protocol
+from tiletrial_core.cases import is_made_up
 from tiletrial_core.errors import InputError
 from tiletrial_core.names import YES, fold
 from tiletrial_core.scores import Scores, read_scores
@@ -20,6 +21,7 @@ class Assistance(NamedTuple):
     explanations: pd.Series
     positive: str | None
     note: str
+    simulated: bool
 
 
 def read_assistance(path: Path, cases: pd.DataFrame, protocol: Protocol) -> Assistance:
@@ -28,6 +30,7 @@ def read_assistance(path: Path, cases: pd.DataFrame, protocol: Protocol) -> Assi
     note = _refuse_seen(cases, rows, scores.name, protocol)
     classes = _class_names(scores, cases)
     _refuse_other_truth(cases, rows, scores.name)
+    _refuse_other_tiles(cases, rows, scores.name)
 
     explanations = pd.Series("", cases.index)
     if protocol.explanations and "explanation" in rows:
@@ -35,7 +38,7 @@ def read_assistance(path: Path, cases: pd.DataFrame, protocol: Protocol) -> Assi
         explanations = typed.map(lambda name: name and str(path.parent / name))
     percentages = pd.DataFrame(_percentages(rows, scores, protocol), cases.index, classes)
     positive = classes[scores.classes.index(scores.positive)] if scores.positive else None
-    return Assistance(percentages, explanations, positive, note)
+    return Assistance(percentages, explanations, positive, note, is_made_up(rows))
 
 
 def _named(cases: pd.DataFrame) -> str:
@@ -93,8 +96,8 @@ def _refuse_seen(cases: pd.DataFrame, rows: pd.DataFrame, name: str, protocol: P
     if not protocol.model_never_met_these_patients:
         raise InputError(
             f"{name} has no 'seen' value to show that the model never met these patients. If it "
-            "never did, in training, validation or calibration, add to the protocol: "
-            "model_never_met_these_patients = true"
+            "never did, in training, validation or calibration, tick that box in the app, or add "
+            "to the protocol: model_never_met_these_patients = true"
         )
     return "That the model never met these patients is the protocol's declaration, not a check."
 
@@ -124,6 +127,17 @@ def _refuse_other_truth(cases: pd.DataFrame, rows: pd.DataFrame, name: str) -> N
         )
 
 
+def _refuse_other_tiles(cases: pd.DataFrame, rows: pd.DataFrame, name: str) -> None:
+    """Tiles are named by their corner, so those of another size have the same names."""
+    if "extent" in cases and "extent" in rows:
+        scored = pd.to_numeric(rows["extent"], errors="coerce")
+        if (differing := ((scored - cases["extent"]).abs() > 0).fillna(False)).any():
+            raise InputError(
+                f"{name}: case {_named(cases[differing])} was scored on a tile of another size "
+                "than the case table's. Score these tiles with `tiletrial predict`."
+            )
+
+
 def _percentages(rows: pd.DataFrame, scores: Scores, protocol: Protocol) -> np.ndarray:
     values = rows[scores.score_columns].to_numpy(float)
     if scores.bare:
@@ -143,4 +157,4 @@ def _percentages(rows: pd.DataFrame, scores: Scores, protocol: Protocol) -> np.n
             f'{scale} scale. Set assistance_scale to "probability", "percent" or "logit".'
         )
     values = values.clip(0, 100)
-    return np.hstack([100 - values, values]) if scores.bare else values
+    return (np.hstack([100 - values, values]) if scores.bare else values).round(7)

@@ -13,7 +13,7 @@ PRIVATE_COLUMNS = ("image", "source", "slide", "patient", "x", "y", "extent")
 _OURS = ("case", "label", "mpp", "seen", "label_basis", "_practice", "_half", *PRIVATE_COLUMNS)
 # These mean something else in a score table, or are figures of quality.
 _TAKEN = r"reader(_.*)?|score(_.*)?|advice_.*|arm|modality|treatment|truth|kind|repeat|position|"
-_TAKEN += "seconds|explanation|simulated|tissue|sharpness|nuclei|label_fraction"
+_TAKEN += "seconds|explanation|simulated|synthetic|checksum|tissue|sharpness|nuclei|label_fraction"
 _MAX_LEVELS = 12
 
 

@@ -55,15 +55,15 @@ def create_study(
         [base / name.replace("\\", "/") for name in (plan.cases, plan.assistance or "")],
         confined_to,
     )
-    setup, explanations = gather(plan, base, source)
+    setup, originals = gather(plan, base, source)
     for case in setup.cases if confined_to else []:
         slide = case.private.get("source") if plan.surroundings else None
-        _confine([case.private["image"], explanations.get(case.name), slide], confined_to)
+        _confine([*originals[case.name][:2], slide], confined_to)
     server = _empty_database(database_url) if database_url else None
 
     with _new_study_folder(Path(output)) as folder:
         (folder / IMAGES).mkdir(mode=0o700)
-        copy_pictures(setup.cases, explanations, folder / IMAGES)
+        copy_pictures(setup.cases, originals, folder / IMAGES)
         if plan.surroundings:
             cut_surroundings(setup.cases, folder / IMAGES)
         documents = setup.documents()

@@ -70,6 +70,10 @@ class Host:
                 note(f"Not serving {created}: {error}")
 
     @property
+    def studies(self) -> list[Study]:
+        return list(self._studies.values())
+
+    @property
     def operator_link(self) -> str:
         return invitation_link(self.public_url, self._operator_invitation)
 
@@ -99,7 +103,7 @@ class Host:
 
     def identify(self, session: str) -> Visitor | None:
         if sha256(session) == sha256(self._operator_session):
-            return Visitor(Person(OPERATOR, OPERATOR, "coordinator"), list(self._studies.values()))
+            return Visitor(Person(OPERATOR, OPERATOR, "coordinator"), self.studies)
         study = self._studies.get(study_id_of(session))
         person = study.access.identify(session) if study else None
         return Visitor(person, [study]) if study and person else None

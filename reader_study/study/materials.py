@@ -7,17 +7,18 @@ import pandas as pd
 
 from reader_study.study.assistance import Assistance, read_assistance
 from reader_study.study.coding import PRIVATE_COLUMNS, codes, reader_codes, subgroups
+from reader_study.study.pictures import Originals
 from reader_study.study.protocol import MAX_CASES, MAX_CLASSES, Protocol, endpoints
 from reader_study.study.sampling import choose_cases
 from reader_study.study.setup import Case, Setup
 from reader_study.study.trail import sha256
-from tiletrial_core.cases import read_cases
+from tiletrial_core.cases import is_made_up, read_cases
 from tiletrial_core.errors import InputError
 from tiletrial_core.names import fold
 
 
-def gather(protocol: Protocol, base: Path, source: str) -> tuple[Setup, dict[str, str]]:
-    """Return the set-up, still without pictures, and each case's explanation file by name."""
+def gather(protocol: Protocol, base: Path, source: str) -> tuple[Setup, dict[str, Originals]]:
+    """Return the set-up, still without pictures, and where each case's pictures are, by name."""
     table = base / protocol.cases.replace("\\", "/")
     offered = read_cases(table)
     cases = offered if protocol.labelling else offered[offered["label"] != ""]
@@ -29,6 +30,8 @@ def gather(protocol: Protocol, base: Path, source: str) -> tuple[Setup, dict[str
     assistance = None
     if protocol.assistance:
         assistance = read_assistance(base / protocol.assistance.replace("\\", "/"), cases, protocol)
+    if is_made_up(cases) or (assistance and assistance.simulated):
+        protocol = protocol.model_copy(update={"simulated": True})
     classes = _classes(protocol, assistance, source)
     chosen = choose_cases(cases, protocol, source)
     counted = chosen[~chosen["_practice"]]
@@ -54,12 +57,14 @@ def gather(protocol: Protocol, base: Path, source: str) -> tuple[Setup, dict[str
         cases=_cases(chosen, travelling, salt),
         notes=[*notes, assistance.note] if assistance and assistance.note else notes,
     )
-    if assistance is None:
-        return setup, {}
-    advice = dict(zip(cases["case"], assistance.percentages[classes].values.tolist(), strict=True))
-    for case in setup.cases:
-        case.advice = advice[case.name]
-    return setup, dict(zip(cases["case"], assistance.explanations, strict=True))
+    if assistance:
+        percentages = assistance.percentages[classes].values.tolist()
+        advice = dict(zip(cases["case"], percentages, strict=True))
+        for case in setup.cases:
+            case.advice = advice[case.name]
+    files = cases.assign(explanation=assistance.explanations if assistance else "")
+    files = files.reindex(columns=["case", *Originals._fields], fill_value="")
+    return setup, {name: Originals(*own) for name, *own in files.itertuples(index=False)}
 
 
 def _classes(protocol: Protocol, assistance: Assistance | None, source: str) -> list[str]:

@@ -68,7 +68,8 @@ def conduct_notes(study: "Study") -> list[str]:
     for code, work in works.items():
         if work.withdrawn:
             fate = "were discarded" if work.discarded else "are kept"
-            notes.append(f"Reader {code} withdrew; their {len(work.in_order):,} answers {fate}.")
+            given = sum(not answer.practice for answer in work.in_order)
+            notes.append(f"Reader {code} withdrew; their {given:,} answers {fate}.")
     corrected = sum(answer.corrections > 0 for work in works.values() for answer in work.in_order)
     flags = sum(len(work.flags) for work in works.values())
     if corrected or flags:

@@ -2,12 +2,14 @@
 
 import io
 from pathlib import Path
+from typing import NamedTuple
 
 from PIL import Image, ImageOps
 from PIL.PngImagePlugin import ChunkStream
 
 from reader_study.study.setup import Case
 from reader_study.study.trail import sha256
+from tiletrial_core.cases import checksum
 from tiletrial_core.decoding import MAX_IMAGE_BYTES, opened_image
 from tiletrial_core.errors import InputError
 from tiletrial_core.executor import cores
@@ -23,12 +25,28 @@ _SURROUNDINGS_PIXELS = 1024
 _PIXEL_CHUNKS = {b"IHDR", b"PLTE", b"IDAT", b"fdEC"}  # The last marks our own tiles' encoder.
 
 
-def copy_pictures(cases: list[Case], explanations: dict[str, str], folder: Path) -> None:
+class Originals(NamedTuple):
+    """A case's files. `checksum` is that of the image when a model was tested on it, if known."""
+
+    image: str
+    explanation: str
+    checksum: str
+
+
+def copy_pictures(cases: list[Case], originals: dict[str, Originals], folder: Path) -> None:
     def copy(case: Case) -> None:
-        sources = {"tile": case.private["image"], "explanation": explanations.get(case.name)}
-        for kind, source in sources.items():
-            if source:
-                _store(case, kind, *_bare(source, case.name), folder)
+        image, explanation, expected = originals[case.name]
+        content = read_bytes(image, MAX_IMAGE_BYTES)
+        # Tiles that are cut again keep their names. Another program's checksum is not ours.
+        if len(expected) == len(found := checksum(content)) and expected != found:
+            raise InputError(
+                f"{image} has changed since the model scored it. Train again or, if readers are "
+                "meant to see another picture, remove the case table's 'checksum' column."
+            )
+        _store(case, "tile", *_bare(content, image, case.name), folder)
+        if explanation:
+            content = read_bytes(explanation, MAX_IMAGE_BYTES)
+            _store(case, "explanation", *_bare(content, explanation, case.name), folder)
 
     with progress("Copying images", len(cases)) as advance:
         for _ in ahead(copy, cases, cores()):
@@ -67,9 +85,8 @@ def _store(case: Case, kind: str, suffix: str, content: bytes, folder: Path) -> 
     case.pictures[kind] = [name, sha256(content)]
 
 
-def _bare(path: str, case: str) -> tuple[str, bytes]:
+def _bare(content: bytes, path: str, case: str) -> tuple[str, bytes]:
     """Text chunks and EXIF can hold file names, labels and places, so none is passed on."""
-    content = read_bytes(path, MAX_IMAGE_BYTES)
     with opened_image(content, f"{path}, the picture of case {case!r}") as image:
         if image.format == "PNG" and _holds_only_pixels(content):
             return "png", content

@@ -1,5 +1,6 @@
 """The protocol: what STUDY.toml may say, and which combinations make sense."""
 
+import re
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
 
@@ -143,10 +144,12 @@ def endpoints(classes: list[str]) -> list[str]:
 def readers_from_lines(text: str) -> list[dict[str, str]]:
     """Readers typed one on a line, as `name; years; board-certified`, the last two optional."""
     keys = ("name", "years", "board_certified")
-    lines = (line.replace("\t", ";").split(";", 2) for line in text.splitlines() if line.strip())
+    # A comma can be part of a name, so it separates only before the years and after them.
+    lines = (re.split(r"[;\t]|,(?= *\d)|(?<=\d),", x, maxsplit=2) for x in text.splitlines())
     return [
         {key: cell.strip() for key, cell in zip(keys, cells, strict=False) if cell.strip()}
         for cells in lines
+        if "".join(cells).strip()
     ]
 
 

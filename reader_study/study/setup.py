@@ -1,15 +1,18 @@
 """What creation freezes: the protocol, the cases and the readers' codes."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import sqlalchemy as sa
 
+from reader_study.limits import ENOUGH_CLUSTERS
 from reader_study.study import database
 from reader_study.study.protocol import Protocol, Reader
 from reader_study.study.trail import sha256
+from tiletrial_core.wording import counted
 
 KIND = "study"
 FORMAT_VERSION = 1
@@ -56,6 +59,28 @@ class Setup:
     @cached_property
     def counted_cases(self) -> list[Case]:
         return [case for case in self.cases if not case.practice]
+
+    @property
+    def weaknesses(self) -> list[str]:
+        """What the report will say of too few patients or slides, while that can be put right."""
+        named = (x for x in ("patient", "slide") if any(case.coded.get(x) for case in self.cases))
+        unit = next(named, "")
+        if self.protocol.labelling or not unit:
+            return []
+        owners = defaultdict(set)
+        for case in self.counted_cases:
+            owners[case.label].add(case.coded[unit] or case.coded.get("slide") or case.code)
+        found = [
+            f"Every case of class {label} comes from one {unit}, so the AUC will have no test."
+            for label, own in owners.items()
+            if len(own) == 1
+        ]
+        if (count := len(set().union(*owners.values()))) < ENOUGH_CLUSTERS:
+            found.append(
+                f"The cases come from only {counted(count, unit)}, so the study can show little "
+                "however many are read. `tiletrial power` tells how many it needs."
+            )
+        return found
 
     def documents(self) -> dict[str, str]:
         plain = ("study_id", "classes", "positive", "primary_endpoint", "reader_codes", "notes")

@@ -94,7 +94,7 @@ def _reader_status(study: "Study", code: str) -> ReaderStatus:
     schedule, work, now = study.schedule, study.ledger.work[code], study.trail.clock()
     waits = (
         schedule.ready_at(code, step)
-        for step in ([] if work.withdrawn else schedule.plan(code))
+        for step in ([] if work.withdrawn or study.ledger.closing else schedule.plan(code))
         if step.after_washout
     )
     washouts = [time for time in waits if now < time < math.inf]
@@ -102,10 +102,14 @@ def _reader_status(study: "Study", code: str) -> ReaderStatus:
         state = "withdrawn"
     elif schedule.finished(code):
         state = "finished"
+    elif study.ledger.closing:
+        state = "unfinished"
     elif not schedule.due(code, now):
         state = "waiting" if schedule.adjudicates(code) else "in washout"
     elif work.in_order:
         state = "reading"
+    elif study.ledger.sign_ins.get(code):
+        state = "signed in"
     else:
         state = "invited" if code in study.ledger.invitations.values() else "not invited"
     return ReaderStatus(

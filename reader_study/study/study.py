@@ -9,7 +9,14 @@ from reader_study.study.database import study_engine
 from reader_study.study.ledger import Ledger
 from reader_study.study.room import Room
 from reader_study.study.schedule import Schedule
-from reader_study.study.setup import FORMAT_VERSION, KIND, Setup, document_hashes, stored_documents
+from reader_study.study.setup import (
+    FORMAT_VERSION,
+    IMAGES,
+    KIND,
+    Setup,
+    document_hashes,
+    stored_documents,
+)
 from reader_study.study.status import Status, status_of
 from reader_study.study.trail import Clock, TamperedError, Trail
 from tiletrial_core.errors import InputError
@@ -54,6 +61,11 @@ class Study:
         """Progress, washouts and flags: nothing that hints at the result."""
         with self.trail.reading():
             return status_of(self)
+
+    def tile(self, code: str) -> Path:
+        """The picture of the case with this study code."""
+        case = next(case for case in self.setup.cases if case.code == code)
+        return self.folder / IMAGES / case.pictures["tile"][0]
 
     def withdraw(
         self, reader: str, reason: str = "", *, discard: bool = False, by: str = OPERATOR

@@ -12,7 +12,10 @@ from PIL import Image
 import classifiers
 import wsi
 from classifiers.model import read_card
-from tests.classifiers.samples import FROZEN, SIZE, probabilities, read, write_slide
+from reader_study import create_study
+from tests.classifiers.samples import FROZEN, SIZE, probabilities, read, write_slide, write_tiles
+from tests.wsi.slides import tissue
+from tests.wsi.slides import write_slide as write_aperio
 from tiletrial_core.cases import read_cases
 from tiletrial_core.errors import InputError
 from tiletrial_core.scores import read_scores
@@ -258,3 +261,68 @@ print({"pickle.find_class", "socket.connect"} & set(events), {"keras"} & set(sys
 """
     command = [sys.executable, "-c", script, tuned.folder, cases, tmp_path]
     assert subprocess.check_output(command, text=True) == "set() set()\n"
+
+
+def test_one_file_that_was_met_gives_away_a_patient_under_another_name(frozen, cases, tmp_path):
+    Image.new("RGB", (SIZE, SIZE), "purple").save(tmp_path / "new.png")
+    images = [read_cases(cases)["image"][0], *[str(tmp_path / "new.png")] * 2]
+    rows = read_cases(cases)[:3].assign(image=images, patient=["P1", "P1", "P2"], slide="")
+
+    scores = read_scores(classifiers.predict(frozen.folder, rows, tmp_path / "out").scores).rows
+
+    assert scores["seen"].tolist() == [True, True, False]
+
+
+def test_no_table_of_an_earlier_run_stays_beside_the_new_ones(frozen, cases, slide, tmp_path):
+    def tables_after(source):
+        classifiers.predict(frozen.folder, source, tmp_path)
+        return {file.name for file in tmp_path.glob("*.csv")}
+
+    of_cases = tables_after(cases)
+
+    assert tables_after(slide) == {"scores.csv", "slides.csv"}
+    assert tables_after(cases) == of_cases > {"scores.csv", "referrals.csv"}
+
+
+def test_tiles_without_the_models_stain_normalisation_are_refused(frozen, cases, tmp_path):
+    scale = read_card(frozen.folder).scale.model_dump() | {"colour": "macenko"}
+    model = edited(frozen.folder, tmp_path / "model", scale=scale)
+    tiles = read_cases(cases).assign(extent=SIZE)
+
+    with pytest.raises(InputError, match="--stain macenko"):
+        classifiers.predict(model, tiles, tmp_path / "out")
+    assert classifiers.predict(model, tiles.assign(colour="macenko"), tmp_path / "out").cases == 108
+
+
+def test_tiles_left_out_for_ink_are_counted_and_can_be_kept(frozen, tmp_path):
+    pixels = tissue(512, 256)
+    pixels[:, 256:] = (20, 120, 60)
+    slide = write_aperio(tmp_path / "marked.svs", pixels, mpp=1)
+
+    usual = classifiers.predict(frozen.folder, slide, tmp_path / "out")
+    with_ink = classifiers.predict(frozen.folder, slide, tmp_path / "out", max_ink=1)
+
+    assert f"marker ink (--max-ink): {usual.inked}" in usual.summary()
+    assert (with_ink.cases, with_ink.inked) == (usual.cases + usual.inked, 0)
+
+
+def test_an_ensemble_of_tile_models_is_judged_on_tiles(frozen, cases, tmp_path):
+    other = classifiers.train(
+        cases, tmp_path / "other", FROZEN.changed(kernel={"gamma": 9}), folds=3
+    )
+
+    result = classifiers.ensemble([frozen.folder, other.folder], tmp_path / "both")
+
+    assert result.finding.startswith("For scc, by image, the ensemble's AUC is 1.000")
+    assert set(result.tests["test"]) == {"Jackknife, AUC", "Jackknife, calls"}
+    assert result.tests["p"].notna().all()
+
+
+def test_a_study_refuses_tiles_that_changed_after_they_were_scored(tmp_path):
+    tiles = write_tiles(tmp_path / "tiles")
+    model = classifiers.train(tiles, tmp_path / "model", FROZEN, folds=3).folder
+    protocol = {"assistance": str(model / "test_scores.csv"), "readers": ["r1"]}
+    Image.new("RGB", (SIZE, SIZE), "purple").save(tiles.with_name("s0-scc-0.png"))
+
+    with pytest.raises(InputError, match=r"s0-scc-0\.png has changed"):
+        create_study(protocol | {"cases": str(model / "test_cases.csv")}, tmp_path / "study")

@@ -77,3 +77,23 @@ def test_our_own_output_inside_a_folder_of_classes_is_not_a_class(tmp_path):
     (tmp_path / "scc" / "1.png").touch()
 
     assert list(read_cases(tmp_path)["label"]) == ["scc"]
+
+
+@pytest.mark.parametrize("table", ["model/test_cases.csv", "runs/first/test_cases.csv"])
+def test_a_table_beside_its_images_moves_with_the_project(tmp_path, table):
+    (tmp_path / "before" / table).parent.mkdir(parents=True)
+    images = [tmp_path / "before/tiles/a.png", "/elsewhere/b.png"]
+    write_cases(pd.DataFrame({"case": ["a", "b"], "image": images}), tmp_path / "before" / table)
+    (tmp_path / "before").rename(tmp_path / "after")
+
+    found = read_cases(tmp_path / "after" / table)["image"]
+
+    assert list(found) == [str(tmp_path / "after/tiles/a.png"), "/elsewhere/b.png"]
+
+
+def test_a_link_back_to_a_parent_lists_no_image_twice(tmp_path):
+    (tmp_path / "scc").mkdir()
+    (tmp_path / "scc/a.png").touch()
+    (tmp_path / "scc/again").symlink_to(tmp_path)
+
+    assert list(read_cases(tmp_path)["case"]) == ["scc/a.png"]

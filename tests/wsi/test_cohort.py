@@ -27,6 +27,7 @@ from tiletrial_core.cases import read_cases
 from tiletrial_core.errors import InputError
 from wsi.matching import match
 from wsi.sheet import read_slide_sheet
+from wsi.tileset.overview import _class_colours
 
 
 @pytest.fixture
@@ -274,3 +275,48 @@ def test_the_report_shows_every_slide_with_its_reasons(tiletrial, chromium, coho
         overview[20:230, left : left + 20].mean(axis=(0, 1)) for left in (100, 460, 600)
     )
     assert kept[2] > 160 > 110 > max(inked[2], bare[2] - 10)
+
+
+def test_slides_whose_names_a_spreadsheet_made_numbers_find_their_rows(tmp_path):
+    slides = {name: tmp_path / f"{name}.svs" for name in ("007", "12.10", "12.1")}
+    sheet = pd.DataFrame({"Slide No": [7, 12.1], "Patient No": ["p", "q"]})
+
+    rows = read_slide_sheet(sheet, slides, (), ["007", "12.1"])
+
+    assert {name: row.columns["patient"] for name, row in rows.items()} == {"007": "p", "12.1": "q"}
+    with pytest.raises(InputError, match=r"no row for 1 of the slides: 12\.10"):
+        read_slide_sheet(sheet, slides, (), slides)
+
+
+def test_labels_that_may_not_be_what_was_meant_are_pointed_out(cohort, tmp_path):
+    drawn = feature("Tumor", square(0, 0, 256, 256)), feature(None, square(256, 0, 512, 256))
+    write_geojson(cohort / "007.svs - Image0.geojson", *drawn)
+    write_geojson(cohort / "bb.geojson", *drawn)
+
+    tiles = wsi.tile(cohort, tmp_path / "out", annotations=cohort, rename={"Tumour": "scc"})
+
+    assert tiles.labels == {"Tumor": 1, "region": 1, "": 2}
+    for words in ("match no slide: bb.geojson", "--rename Tumour: no region", "--rename region="):
+        assert words in " ".join(tiles.warnings)
+
+
+def test_a_rerun_loses_neither_the_patients_nor_the_tiles_to_a_slip(cohort, tmp_path):
+    sheet = pd.DataFrame({"slide": ["007", "b"], "patient": ["p", ""]})
+    tiles = wsi.tile(cohort, tmp_path / "out", sheet=sheet)
+    before = contents(tiles.folder)
+
+    assert tiles.warnings[0].startswith("b: the sheet names no patient")
+    with pytest.raises(InputError, match="Give the --sheet again"):
+        wsi.tile(cohort, tiles.folder)
+    with pytest.raises(InputError, match="give --magnification 20"):
+        wsi.tile(cohort, tiles.folder, sheet=sheet, mpp=20, overwrite=True)
+    with pytest.raises(InputError, match="a folder for each slide"):
+        read_cases(tiles.folder / "tiles")
+    assert contents(tiles.folder) == before
+
+
+def test_a_class_keeps_its_colour_on_a_slide_that_lacks_another():
+    everywhere = _class_colours(["", "Normal", "Stroma", "Tumor", "Necrosis"])
+
+    assert len(set(everywhere.values())) == 4
+    assert _class_colours(["Tumor", "Necrosis"]).items() <= everywhere.items()

@@ -244,3 +244,21 @@ def test_coverage_agrees_with_painting_one_region_over_another(outlines):
         visible = shape.difference(shapely.union_all(shapes[:number]))
         expected = shapely.area(shapely.intersection(squares, visible))
         assert found[:, number] == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_file_without_areas_turns_nothing_into_the_unannotated_class(labels):
+    assert labels(unannotated="n") == ". . . . . ."
+
+
+def test_an_outline_drawn_as_a_line_is_an_area(labels):
+    def line(*vertices):
+        return band("a", 0, 1) | {"geometry": {"type": "LineString", "coordinates": vertices}}
+
+    assert labels(line((0, 0), (200, 0), (200, 100), (0, 100), (0, 9))) == "a a . . . ."
+    assert labels(line((0, 0), (200, 0), (200, 100), (0, 100))) == ". . . . . ."
+
+
+def test_qupaths_starred_classes_are_no_labels(labels):
+    drawn = band("a", 0, 300), band("Ignore*", 100, 200)
+    assert labels(*drawn, unannotated="n") == "a . a n n n"
+    assert labels(*drawn, rename={"Ignore*": "fold"}) == "a fold a . . ."

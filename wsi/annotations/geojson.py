@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from shapely import Geometry
 
 from wsi.annotations.regions import Frame, Region, points, polygon, reading
@@ -16,6 +17,7 @@ _DETECTIONS = {
     "PathDetectionObject",
     "PathTileObject",
 }
+_GAP_IN_A_LOOP = 0.05
 _WITHOUT_AREA = {"Point", "MultiPoint", "LineString", "MultiLineString"}
 
 
@@ -52,6 +54,8 @@ def _label(properties: dict[str, Any]) -> str:
 
 
 def _shapes(geometry: dict[str, Any] | None, frame: Frame) -> Iterator[Geometry]:
+    if geometry and geometry["type"] == "LineString" and _is_a_loop(geometry["coordinates"]):
+        geometry = {"type": "Polygon", "coordinates": [geometry["coordinates"]]}
     if geometry is None or geometry["type"] in _WITHOUT_AREA:
         return
     if geometry["type"] == "GeometryCollection":
@@ -65,3 +69,10 @@ def _shapes(geometry: dict[str, Any] | None, frame: Frame) -> Iterator[Geometry]
         # QuPath crops a slide to its scanned area, and measures from that corner.
         outline, *holes = (points(ring) + frame.scanned_corner for ring in rings)
         yield polygon(outline, holes)
+
+
+def _is_a_loop(coordinates: Any) -> bool:
+    """Whether a line ends about where it began: an outline, drawn with the wrong tool."""
+    line = points(coordinates)
+    length = np.linalg.norm(np.diff(line, axis=0), axis=1).sum()
+    return len(line) > 3 and bool(np.linalg.norm(line[-1] - line[0]) <= _GAP_IN_A_LOOP * length)

@@ -6,10 +6,10 @@ import shapely
 from tiletrial_core.names import fold
 from wsi.annotations import read_regions
 from wsi.annotations.regions import Frame, Region
+from wsi.options import UNCLASSED
 from wsi.plan import Plan, Request
 from wsi.slide import Slide
 
-UNCLASSED = "region"
 # Shares that differ by less than this differ only by rounding.
 _SLACK = 1e-6
 
@@ -26,12 +26,18 @@ def label_tiles(slide: Slide, request: Request, plan: Plan) -> None:
     mpp = request.mpp or (slide.stated_mpp if slide.mpp else None)
     frame = Frame(slide.bounds[:2], slide.dimensions, mpp, slide.centre_offset_nm)
     regions = _by_priority(read_regions(request.annotations, frame))
+    if not regions:  # An export that went wrong must not turn a tumour into `unannotated`.
+        plan.warnings.append(f"{request.annotations} holds no area, and labels no tile.")
+        return
     shapes = np.array([region.shape for region in regions], object)
 
     # Class 0 is unlabelled. Names that differ only in case or spacing are one class.
     renamed = {fold(old): new.strip() for old, new in options.rename.items()}
     drawn = [region.label or UNCLASSED for region in regions]
-    names = ["", options.unannotated or "", *(renamed.get(fold(name), name) for name in drawn)]
+    plan.drawn = list(dict.fromkeys(drawn))
+    # QuPath marks the classes that are no tissue's, `Ignore*` and `Region*`, with a star.
+    names = [renamed.get(fold(name), "" if name.endswith("*") else name) for name in drawn]
+    names = ["", options.unannotated or "", *names]
     spellings: dict[str, str] = {}
     names = [spellings.setdefault(fold(name), name) for name in names]
     plan.classes = list(spellings.values())
@@ -39,9 +45,7 @@ def label_tiles(slide: Slide, request: Request, plan: Plan) -> None:
     _, outside, *numbers = (number_of[name] for name in names)
 
     off_slide = np.count_nonzero(~shapely.intersects(shapes, shapely.box(0, 0, *slide.dimensions)))
-    if not regions:
-        plan.warnings.append(f"{request.annotations} holds no region that has an area.")
-    elif off_slide:
+    if off_slide:
         plan.warnings.append(
             f"{off_slide:,} of the {len(regions):,} regions in {request.annotations} lie outside "
             "it. Check that they were drawn on this slide."

@@ -11,7 +11,7 @@ from tiletrial_core.report import write_report
 from wsi.discovery import Slides, find_slides, slide_names
 from wsi.options import TileKeywords, TileOptions
 from wsi.tileset.cohort import assemble
-from wsi.tileset.folder import earlier_names, opened
+from wsi.tileset.folder import earlier_columns, earlier_names, opened
 from wsi.tileset.report import tiling_report
 from wsi.tileset.result import TileSet
 from wsi.tileset.run import run_cohort
@@ -49,10 +49,16 @@ def tile(
         named = dict(zip(slide_names(paths, earlier_names(folder)), paths, strict=True))
         cohort = assemble(executor, named, chosen, annotations, masks, sheet, mixed_scales)
         try:
+            if not overwrite and "patient" in earlier_columns(folder) - {*cohort.columns}:
+                raise InputError(
+                    f"The tiles in {output} have patients, which keep a split honest. Give the "
+                    "--sheet again, or add --overwrite to drop them."
+                )
             with opened(folder, named, chosen, overwrite):
                 result = TileSet(folder, run_cohort(executor, cohort, folder), cohort.warnings)
                 if not result.tiles and all(slide.failure for slide in result.slides):
                     raise InputError("\n".join(result.failures))
+                cohort.warn_of_labels(result.slides, chosen)
                 write_tables(result, cohort.columns)
                 write_report(tiling_report(result, chosen), folder)
         except OSError as error:

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 from tiletrial_core.errors import InputError, TiletrialError
 from tiletrial_core.executor import Executor, Task
 from tiletrial_core.files import PathLike
+from tiletrial_core.names import fold
 from tiletrial_core.progress import note, progress
 from tiletrial_core.wording import counted, few
 from wsi.formats import open_slide
 from wsi.grid import ASK_FOR_SCALE
 from wsi.matching import ANNOTATION_SUFFIXES, MASK_SUFFIXES, match_files
-from wsi.options import TileOptions
+from wsi.options import UNCLASSED, TileOptions
 from wsi.plan import Request
 from wsi.sheet import SheetRow, read_slide_sheet
 from wsi.tileset.result import SlideResult
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 # Scanners of one nominal magnification differ by a few per cent among themselves.
 _SAME_SCALE = 1.05
+_USUAL_MAGNIFICATIONS, _FEWEST_TILES_ACROSS = (10, 20, 40), 2
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,19 @@ class Cohort:
     columns: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
+    def warn_of_labels(self, slides: list[SlideResult], options: TileOptions) -> None:
+        """Once the slides are tiled: a renaming that met no class, and regions without one."""
+        drawn = {fold(name): name for slide in slides for name in slide.drawn}
+        unmet = [f"--rename {old}" for old in options.rename if drawn and fold(old) not in drawn]
+        self.warn(unmet, f"no region has this class. They have: {few(drawn.values(), 20)}.")
+        if len(drawn) > 1:
+            unclassed = [slide.name for slide in slides if slide.labels[UNCLASSED]]
+            self.warn(
+                unclassed,
+                f"a region has no class, so its tiles are labelled {UNCLASSED}. To leave them "
+                f"unlabelled, add --rename {UNCLASSED}=",
+            )
+
     def warn(self, names: list[str], text: str) -> None:
         """Warn of these slides, if there are any."""
         if names:
@@ -64,13 +79,14 @@ def assemble(
 ) -> Cohort:
     """Open every slide, pair it with its files and its row, and settle its scale."""
     cohort = Cohort()
-    drawn, masked = {}, {}
+    drawn: dict[str, Path] = {}
+    masked: dict[str, Path] = {}
     if annotations:
-        drawn = match_files(slides, annotations, ANNOTATION_SUFFIXES, "annotation files")
+        drawn, spare = match_files(slides, annotations, ANNOTATION_SUFFIXES, "annotation files")
     elif options.unannotated or options.rename:
         raise InputError("--unannotated and --rename apply to regions. Add --annotations.")
     if masks:
-        masked = match_files(slides, masks, MASK_SUFFIXES, "masks")
+        masked, _ = match_files(slides, masks, MASK_SUFFIXES, "masks")
     if options.stain_target:
         open_slide(options.stain_target).close()
     headers = _read_headers(executor, slides, cohort)
@@ -90,10 +106,15 @@ def assemble(
     cohort.warn(overruled, "the file states a scale, which is used in place of --slide-mpp.")
     if annotations:
         bare = [m.name for m in cohort.members if not (m.request.annotations or m.request.label)]
-        cohort.warn(bare, f"no file in {annotations} has this name, so no tile is labelled.")
+        others = f" These files match no slide: {few(x.name for x in spare)}." * bool(spare)
+        cohort.warn(
+            bare, f"no file in {annotations} has this name, so no tile is labelled.{others}"
+        )
     if masks:
         unmasked = [name for name in headers if name not in masked]
         cohort.warn(unmasked, f"no mask in {masks} has this name, so tissue is detected.")
+    orphans = [name for name in headers if rows.get(name, SheetRow()).columns.get("patient") == ""]
+    cohort.warn(orphans, "the sheet names no patient, so the slide counts as a patient of its own.")
     unused = {"label_fraction": not annotations, "colour": not (options.icc or options.stain)}
     cohort.columns = [column for column in OWN_COLUMNS if not unused.get(column)]
     cohort.columns += next((row.columns for row in rows.values()), {})
@@ -152,6 +173,7 @@ def _check_scales(
                 f" {counted(len(unknown), 'slide')} lack a scale in all." if unknown[1:] else ""
             )
             raise InputError(f"{first.path} {first.scale_problem}.{others} {ASK_FOR_SCALE}")
+        _refuse_magnification_as_scale(options, known, headers)
         return
     if known and known[-1][0] > known[0][0] * _SAME_SCALE:
         (finest, fine), (coarsest, coarse) = known[0], known[-1]
@@ -166,3 +188,16 @@ def _check_scales(
     for problem in dict.fromkeys(headers[name].scale_problem for name in unknown):
         alike = [name for name in unknown if headers[name].scale_problem == problem]
         cohort.warn(alike, f"the file {problem}. Its tiles have no mpp{risk}. {ASK_FOR_SCALE}")
+
+
+def _refuse_magnification_as_scale(
+    options: TileOptions, scales: list[tuple[float, str]], headers: Mapping[str, Header]
+) -> None:
+    """`--mpp 20`, meant as 20×, would replace a tile set with next to nothing."""
+    if options.mpp in _USUAL_MAGNIFICATIONS:
+        widest = max(mpp * headers[name].area ** 0.5 for mpp, name in scales)
+        if (microns := options.mpp * options.size) > widest / _FEWEST_TILES_ACROSS:
+            raise InputError(
+                f"--mpp {options.mpp:g} makes each tile {microns / 1000:.1f} mm wide, which is "
+                f"much of a slide. For {options.mpp:g}×, give --magnification {options.mpp:g}."
+            )

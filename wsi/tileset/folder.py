@@ -1,5 +1,6 @@
 """A tile set as a whole: its settings, its lock, and what a new run may replace."""
 
+import csv
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
@@ -12,11 +13,12 @@ from typing import Any
 from tiletrial_core.errors import InputError
 from tiletrial_core.files import remove_partial_files, replacing, write_json
 from tiletrial_core.folders import folder_kind, open_folder, sole_use
+from tiletrial_core.names import TILE_SET
 from tiletrial_core.progress import note
 from wsi.options import TileOptions, flag
 from wsi.tileset.store import CASES, OVERVIEWS, STATE, TILES, SlideStore
 
-KIND, VERSION = "tile set", 1
+KIND, VERSION = TILE_SET, 1
 SETTINGS = "tiling.json"
 _CHECKSUM = f"{STATE}/cases.sha256"
 _LABEL_OPTIONS = ("min_label", "unannotated", "rename")
@@ -30,6 +32,14 @@ def pixel_settings(options: TileOptions) -> dict[str, Any]:
 def earlier_names(folder: Path) -> dict[str, str]:
     """The name that each slide file has in the tile set that is already there, if there is one."""
     return {source: name for name, source in _read_settings(folder)["slides"].items()}
+
+
+def earlier_columns(folder: Path) -> set[str]:
+    """The columns of the case table that an earlier run wrote, unless it has been edited."""
+    if not (folder / CASES).exists() or _was_edited(folder):
+        return set()
+    with (folder / CASES).open(encoding="utf-8") as file:
+        return set(next(csv.reader(file)))
 
 
 @contextmanager
@@ -57,7 +67,7 @@ def _outdated(
     """The slides whose tiles must go. Studies may rest on those, so it takes the user's word."""
     earlier = _read_settings(folder)
     changes = [
-        f"{flag(name)} was {earlier['options'].get(name)} and is now {value}"
+        f"{flag(name)} was {_setting(earlier['options'][name])} and is now {_setting(value)}"
         for name, value in pixel_settings(options).items()
         if earlier["options"].get(name, value) != value
     ]
@@ -97,11 +107,16 @@ def replacing_cases(folder: Path) -> Iterator[Path]:
 
 def _keep_edited_cases(folder: Path) -> None:
     """Set aside a case table that someone has changed, so that a rerun does not undo their work."""
-    cases, checksum = folder / CASES, folder / _CHECKSUM
-    if cases.exists() and not (checksum.exists() and checksum.read_text() == _checksum(cases)):
+    cases = folder / CASES
+    if cases.exists() and _was_edited(folder):
         names = (folder / f"cases-edited-{number}.csv" for number in count(1))
         kept = cases.rename(next(name for name in names if not name.exists()))
         note(f"{cases} was edited, and is kept as {kept.name}.")
+
+
+def _was_edited(folder: Path) -> bool:
+    checksum = folder / _CHECKSUM
+    return not checksum.exists() or checksum.read_text() != _checksum(folder / CASES)
 
 
 def _checksum(path: Path) -> str:
@@ -117,6 +132,10 @@ def _read_settings(folder: Path) -> dict[str, Any]:
             settings = json.loads((folder / SETTINGS).read_bytes())
             return {part: dict(settings[part]) for part in ("options", "slides")}
     return {"options": {}, "slides": {}}
+
+
+def _setting(value: object) -> object:
+    return "not given" if value is None or value is False else "given" if value is True else value
 
 
 def _as_json(options: TileOptions) -> dict[str, Any]:

@@ -1,13 +1,14 @@
 """A slide's overview, with kept tiles outlined by class and rejected ones filled by reason."""
 
-from itertools import cycle
 from pathlib import Path
+from zlib import crc32
 
 import cv2
 import numpy as np
 import simplejpeg
 
 from tiletrial_core.files import write_bytes
+from tiletrial_core.names import fold
 from wsi.grid import Grid
 from wsi.pixels import Colour, average_down, fitted
 from wsi.slide import Overview
@@ -16,9 +17,14 @@ from wsi.verdict import Verdict
 
 _SHORTEST, _LONGEST = 700, 1600
 _UNLABELLED: Colour = (20, 20, 20)
-_CLASS_COLOURS: list[Colour] = [
-    *((0, 158, 80), (0, 90, 255), (255, 200, 0)),
+_USUAL_CLASSES: dict[str, Colour] = {
+    **dict.fromkeys(("normal", "benign"), (0, 158, 80)),
+    **dict.fromkeys(("scc", "tumor", "tumour", "malignant"), (255, 200, 0)),
+    **dict.fromkeys(("other", "stroma"), (0, 90, 255)),
+}
+_OTHERS: list[Colour] = [
     *((0, 210, 230), (255, 90, 0), (130, 80, 20), (160, 255, 0)),
+    *((0, 100, 100), (128, 128, 0), (120, 170, 255)),
 ]
 _REASON_COLOURS: dict[Verdict, Colour] = {
     Verdict.LITTLE_TISSUE: (150, 150, 150),
@@ -48,7 +54,7 @@ def write(path: Path, saved: SavedPlan, thumbnail_side: int) -> bytes:
     """Draw the verdicts with a legend, and return a smaller copy for the report."""
     plan, picture = saved.plan, simplejpeg.decode_jpeg(saved.backdrop)
     labels, counts = np.unique(plan.label[plan.kept], return_counts=True)
-    outlines = dict(zip(sorted(filter(None, plan.classes)), cycle(_CLASS_COLOURS), strict=False))
+    outlines = _class_colours(plan.classes)
     palette = np.array([outlines.get(name, _UNLABELLED) for name in plan.classes], np.uint8)
     nameless = "unlabelled" if outlines else "kept"
     legend = [
@@ -72,6 +78,16 @@ def write(path: Path, saved: SavedPlan, thumbnail_side: int) -> bytes:
     if max(picture.shape) > thumbnail_side:
         picture = average_down(picture, fitted(picture.shape, thumbnail_side))
     return _jpeg(picture, 75)
+
+
+def _class_colours(classes: list[str]) -> dict[str, Colour]:
+    """By name, so that a class keeps its colour on a slide that lacks another class."""
+    colours: dict[str, Colour] = {}
+    for name in sorted(filter(None, classes), key=lambda name: fold(name) not in _USUAL_CLASSES):
+        liked = _USUAL_CLASSES.get(fold(name)) or _OTHERS[crc32(fold(name).encode()) % len(_OTHERS)]
+        free = (colour for colour in [liked, *_OTHERS] if colour not in colours.values())
+        colours[name] = next(free, liked)
+    return colours
 
 
 class _Canvas:

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tiletrial_core.errors import TiletrialError
+from tiletrial_core.names import fold
 from tiletrial_core.wording import counted
 from wsi.tileset import store
+from wsi.verdict import Verdict
 
 
 @dataclass
@@ -22,6 +24,7 @@ class SlideResult:
     median_sharpness: float | None = None
     median_nuclei: float | None = None
     warnings: list[str] = field(default_factory=list)
+    drawn: list[str] = field(default_factory=list)
     failure: str = ""
     thumbnail: bytes = field(default=b"", repr=False)
 
@@ -52,7 +55,12 @@ class TileSet:
     @property
     def labels(self) -> Counter[str]:
         """The number of tiles with each label; the empty label means unlabelled."""
-        return sum((slide.labels for slide in self.slides), Counter())
+        spellings: dict[str, str] = {}
+        counts: Counter[str] = Counter()
+        for slide in self.slides:
+            for label, count in slide.labels.items():
+                counts[spellings.setdefault(fold(label), label)] += count
+        return counts
 
     @property
     def tiles(self) -> int:
@@ -71,7 +79,9 @@ class TileSet:
         text = (
             f"{counted(self.tiles, 'tile')} from {used:,} of {counted(len(self.slides), 'slide')}"
         )
-        return f"{text}: {listed(self.labels)}." if any(self.labels) else f"{text}."
+        text += f": {listed(self.labels)}." if any(self.labels) else "."
+        inked = sum(slide.verdicts[Verdict.INK.words] for slide in self.slides)
+        return text + f" Left out for marker ink (--max-ink): {inked:,}." * bool(inked)
 
     def raise_for_failures(self) -> None:
         """Raise a `TiletrialError` that names every slide that failed, if any did."""

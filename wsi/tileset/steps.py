@@ -125,7 +125,7 @@ def finish(
     result.labels = Counter(plan.classes[label] for label in plan.label[plan.kept].tolist())
     counts = np.bincount(plan.verdict, minlength=len(Verdict)).tolist()
     result.verdicts = +Counter({verdict.words: counts[verdict] for verdict in Verdict})
-    result.warnings = plan.warnings
+    result.warnings, result.drawn = plan.warnings, plan.drawn
     if len(records):
         result.median_sharpness = float(np.median(records["sharpness"]))
         result.median_nuclei = float(np.median(records["nuclei"]))

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from classifiers.dataset import file_hash, visit_images
+from classifiers.dataset import visit_images
 from classifiers.photos.intake import read_photo
 from classifiers.photos.oralcam.columns import Columns
 from classifiers.photos.oralcam.guide import read_guide
@@ -12,16 +12,14 @@ from classifiers.photos.oralcam.network import squared
 from classifiers.photos.oralcam.priors import Priors
 from classifiers.photos.oralcam.tables import score_table, write_boxes, write_explanations
 from classifiers.photos.quality import QUALITY_FILE, quality_row
-from classifiers.prediction import KIND, VERSION, Prediction
+from classifiers.prediction_folder import BOXES_FILE, Prediction, prediction_folder
+from tiletrial_core.cases import checksum
 from tiletrial_core.decoding import MAX_IMAGE_BYTES
 from tiletrial_core.files import PathLike, read_bytes
-from tiletrial_core.folders import sole_use
 from tiletrial_core.names import SCORES_FILE
 from tiletrial_core.progress import note
 from tiletrial_core.scores import write_scores
 from tiletrial_core.sheets import Table, write_csv
-
-BOXES_FILE = "boxes.json"
 
 
 class _WithBoxes(Prediction):
@@ -46,12 +44,12 @@ def predict_findings(
     def examine(row: int) -> None:
         content = read_bytes(paths[row], MAX_IMAGE_BYTES)
         photo = read_photo(content, card.preprocessing.size, paths[row])
-        hashes[row], sizes[row] = file_hash(content), (photo.width, photo.height)
+        hashes[row], sizes[row] = checksum(content), (photo.width, photo.height)
         measured[row] = quality_row(photo)
         found[row] = examiner.examine(squared(photo, card.preprocessing.size), priors[row])
 
     examiner.warm_up()
-    with sole_use(output, KIND, VERSION) as folder:
+    with prediction_folder(output) as folder:
         visit_images(name, "Examining", examine, len(paths))
         findings, seen = (
             [found[row] for row in range(len(paths))],

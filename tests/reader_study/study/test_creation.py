@@ -261,3 +261,45 @@ def test_readers_typed_in_a_form_keep_their_attributes(tmp_path):
         "bob": {},
         "cyd": {"board_certified": False},
     }
+
+
+def test_scores_of_tiles_of_another_size_are_refused(tmp_path):
+    write_tables(tmp_path)
+    rewrite(tmp_path / "cases.csv", lambda table: table.assign(extent=128))
+    rewrite(tmp_path / "scores.csv", lambda table: table.assign(extent=256))
+
+    with pytest.raises(InputError, match="a tile of another size"):
+        make_study(tmp_path)
+
+
+@pytest.mark.parametrize(("table", "mark"), [("cases", "synthetic"), ("scores", "Simulated")])
+def test_a_table_that_is_made_up_marks_the_study(tmp_path, table, mark):
+    write_tables(tmp_path)
+    rewrite(tmp_path / f"{table}.csv", lambda rows: rows.assign(**{mark: "TRUE"}))
+
+    assert make_study(tmp_path).setup.protocol.simulated
+
+
+def test_a_class_from_one_patient_is_pointed_out_before_anyone_reads(tmp_path):
+    write_tables(tmp_path)
+    rewrite(tmp_path / "cases.csv", lambda rows: rows.assign(patient=rows["label"]))
+
+    assert "class scc comes from one patient" in " ".join(make_study(tmp_path).setup.weaknesses)
+
+
+def test_typed_readers_may_have_commas():
+    assert readers_from_lines("Reader, senior\n\nr2, 4, no") == [
+        {"name": "Reader, senior"},
+        {"name": "r2", "years": "4", "board_certified": "no"},
+    ]
+
+
+def test_heic_photographs_become_pictures_that_any_browser_shows(tmp_path):
+    write_tables(tmp_path)
+    Image.new("RGB", (64, 48), (200, 80, 90)).save(tmp_path / "phone.heic")
+    rewrite(tmp_path / "cases.csv", lambda rows: rows.assign(image="phone.heic"))
+
+    study = make_study(tmp_path)
+
+    with Image.open(study.tile(study.setup.cases[0].code)) as shown:
+        assert (shown.format, shown.size) == ("PNG", (64, 48))

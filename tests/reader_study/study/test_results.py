@@ -111,10 +111,13 @@ def test_the_commands_take_a_study_from_protocol_to_export(tiletrial, tmp_path):
 
     def study(verb, *arguments, status=0):
         done = tiletrial("study", verb, *arguments, status=status)
-        assert bool(done.stderr) == bool(status)
+        assert done.stderr.startswith("Error") == bool(status)
         return done.stdout + done.stderr
 
-    assert "12 cases" in study("create", tmp_path / "STUDY.toml", "-o", folder)
+    created = study("create", tmp_path / "STUDY.toml", "-o", folder)
+    assert "12 cases" in created
+    assert "only 4 patients" in created
+    assert "on this machine only" in study("invite", folder)
     links = study("invite", folder, "--public-url", "https://study.example.org")
     assert "r2\thttps://study.example.org/join#" in links
     read(reader_study.study.open_study(folder).room("[red]r1"))
