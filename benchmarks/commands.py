@@ -133,7 +133,7 @@ def _page_times(folder: Path) -> Iterator[tuple[str, float]]:
             yield "`serve`, until it listens", time.perf_counter() - started
             started = time.perf_counter()
             page = sign_in(browser, server.coordinator_link)
-            progress = page.get_by_role("row").filter(has_text="r6")
+            progress = page.get_by_role("row").filter(has_text="finished").last
             progress.wait_for()
             yield "The coordinator's link to Progress", time.perf_counter() - started
             report = page.frame_locator("iframe[title=Report]").locator(".finding")

@@ -30,7 +30,10 @@ class Similarity:
         return standard / lengths, lengths
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        return np.exp(self.gamma * (self.directions(features)[0] @ self.landmarks.T - 1))
+        return self.of_cosines(self.directions(features)[0] @ self.landmarks.T)
+
+    def of_cosines(self, cosines: np.ndarray) -> np.ndarray:
+        return np.exp(self.gamma * (cosines - 1))
 
     def gradient(self, features: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
         """The gradient of `self(features) @ coefficients` for one image."""

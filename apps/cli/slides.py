@@ -9,6 +9,7 @@ import typer
 
 from apps.cli.options import OutputFolder, Scheduler, Workers, option, pairs
 from tiletrial_core.errors import TiletrialError
+from tiletrial_core.garbage import collection_paused
 
 app = typer.Typer()
 
@@ -140,9 +141,8 @@ def _wsi() -> Any:
     # BLAS would start a thread for each core as it loads, and then workers could not be forked.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     # Searching freshly imported modules for garbage, here and at exit, is a fifth of start-up.
-    gc.disable()
-    import wsi.tileset
+    with collection_paused():
+        import wsi.tileset
 
-    gc.freeze()
-    gc.enable()
+        gc.freeze()
     return wsi

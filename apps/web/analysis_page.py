@@ -2,16 +2,13 @@
 
 import base64
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import streamlit as st
 
 import reader_study
 from tiletrial_core.errors import InputError
 from tiletrial_core.grids import WORKBOOK_SUFFIXES
-
-if TYPE_CHECKING:
-    from reader_study import Analysis
 
 MAX_UPLOAD_MEGABYTES = 100
 _DOWNLOADS = {
@@ -23,8 +20,8 @@ _DOWNLOADS = {
 }
 
 
-def show_report(result: "Analysis") -> None:
-    show_files(result.downloads(), _DOWNLOADS)
+def show_report(downloads: dict[str, bytes]) -> None:
+    show_files(downloads, _DOWNLOADS)
 
 
 def show_files(content: dict[str, bytes], labels: dict[str, str]) -> None:
@@ -60,7 +57,8 @@ def upload_page() -> None:
         return
     try:
         with st.spinner("Analysing"):
-            show_report(reader_study.analyze_upload(upload.name, upload.getvalue(), **options))
+            result = reader_study.analyze_upload(upload.name, upload.getvalue(), **options)
+            show_report(result.downloads())
     except InputError as error:
         # The message quotes the file, so it must not be read as Markdown.
         st.error("The file cannot be analysed.")

@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from dataclasses import replace
+from functools import lru_cache
 from html import escape
 
 import streamlit as st
@@ -108,4 +109,13 @@ def _report(study: Study, by: str, early_look: bool = False) -> None:
             st.text(sentence)
         return
     with st.spinner("Analysing"):
-        show_report(reader_study.analyze(study.results(early_look, by=by)))
+        if early_look:
+            show_report(reader_study.analyze(study.results(early_look, by=by)).downloads())
+        else:
+            show_report(_final_report(study))
+
+
+@lru_cache(maxsize=4)
+def _final_report(study: Study) -> dict[str, bytes]:
+    """A closed study's report never changes."""
+    return reader_study.analyze(study.results()).downloads()

@@ -1,22 +1,18 @@
-"""A frozen encoder's features, cached on disk, and kernel ridge regression on them.
-
-The kernel is approximated with a fixed number of landmarks (Nyström's method), and the normal
-equations are summed block by block, so memory does not depend on the number of images.
-"""
+"""A frozen encoder's features, cached on disk, and kernel ridge regression on them."""
 
 import hashlib
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
-from scipy import linalg
 
 from classifiers.calibration import fit_calibration, log_loss
-from classifiers.heads import Head, Similarity
+from classifiers.heads import Similarity
+from classifiers.learners.kernel import Regression
 from classifiers.learners.learner import ROWS_AT_ONCE, Fit, Learner
 from classifiers.networks.architectures import Encoder
 from classifiers.networks.encoders import weights_digest
@@ -25,16 +21,7 @@ from classifiers.splits import Split, divide
 from tiletrial_core.progress import progress
 
 _INNER_FOLDS = 5
-_JITTER = 1e-4
 _TRIAL_IMAGES = 16
-
-
-@dataclass(frozen=True)
-class _Sums:
-    """The two sides of the normal equations, over some cases."""
-
-    gram: np.ndarray
-    moments: np.ndarray
 
 
 class FrozenLearner(Learner):
@@ -45,25 +32,11 @@ class FrozenLearner(Learner):
         random = np.random.default_rng(self.seed)
         weights = self.class_weights(split)
         similarity = self._similarity(rows, random)
-        overlap = np.exp(similarity.gamma * (similarity.landmarks @ similarity.landmarks.T - 1))
-        root = linalg.cholesky(overlap + _JITTER * np.eye(len(overlap)), lower=True)
-        whitening = linalg.lapack.dtrtri(root, lower=True)[0].T.astype(np.float32)
-
+        regression, ridges = Regression(similarity), self.recipe.kernel.ridges
         parts = self.inner_folds(rows, random)
-        sums = [self._sums(part, similarity, whitening, weights) for part in parts]
-        gram = np.sum([each.gram for each in sums], axis=0)
-        moments = np.sum([each.moments for each in sums], axis=0)
-
-        def solved(gram: np.ndarray, moments: np.ndarray, ridge: float) -> Head:
-            factor = linalg.cho_factor(gram + ridge * np.eye(len(gram)), overwrite_a=True)
-            coefficients = whitening @ linalg.cho_solve(factor, moments)
-            return Head(coefficients, np.zeros(len(weights)), similarity)
-
-        ridges = self.recipe.kernel.ridges
-        heads = [
-            [solved(gram - each.gram, moments - each.moments, ridge) for ridge in ridges]
-            for each in sums
-        ]
+        sums = [regression.sums(self._labelled(part), weights) for part in parts]
+        total = reduce(add, sums)
+        heads = [regression.solve(total - each, ridges) for each in sums]
         scores = np.concatenate(
             [
                 similarity(block) @ np.hstack([head.coefficients for head in candidates])
@@ -79,7 +52,7 @@ class FrozenLearner(Learner):
         best = int(np.argmin(losses))
         return Fit(
             self.encoder,
-            solved(gram, moments, ridges[best]),
+            regression.solve(total, [ridges[best]])[0],
             [(part, candidates[best]) for part, candidates in zip(parts, heads, strict=True)],
             [
                 {"ridge": ridge, "validation loss": loss}
@@ -150,15 +123,6 @@ class FrozenLearner(Learner):
         sample[:] = similarity.directions(sample)[0]
         return similarity
 
-    def _sums(
-        self, rows: np.ndarray, similarity: Similarity, whitening: np.ndarray, weights: np.ndarray
-    ) -> _Sums:
-        size, classes = len(whitening), len(weights)
-        gram, moments = np.zeros((size, size)), np.zeros((size, classes))
+    def _labelled(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for number, block in enumerate(self.features(self.encoder, rows)):
-            labels = self.dataset.labels[rows[number * ROWS_AT_ONCE :][: len(block)]]
-            roots = np.sqrt(weights[labels, None])
-            inputs = (similarity(block) @ whitening) * roots
-            gram += inputs.T @ inputs
-            moments += inputs.T @ (roots * (np.eye(classes)[labels] - 1 / classes))
-        return _Sums(gram, moments)
+            yield block, self.dataset.labels[rows[number * ROWS_AT_ONCE :][: len(block)]]

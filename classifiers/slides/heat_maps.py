@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
+import fpng
 import numpy as np
 from matplotlib import get_data_path
 from PIL import Image, ImageColor, ImageDraw, ImageFont
@@ -42,13 +43,16 @@ def write_heat_maps(
         for pixels, length in zip(grey.shape, (bounds.height, bounds.width), strict=True)
     )
     tile_columns, tile_rows = ((corners - bounds[:2]) // extent).T
+    # A last entry stands for the cells without a tile.
+    cells = np.full((bounds.height // extent + 1, bounds.width // extent + 1), len(corners))
+    cells[tile_rows, tile_columns] = np.arange(len(corners))
+    tile_of_pixel = cells.take(rows, axis=0).take(columns, axis=1)
+    scored = (tile_of_pixel < len(corners)).view(np.uint8)
 
     def overlaid(colours: np.ndarray) -> np.ndarray:
-        cells = np.zeros((bounds.height // extent + 1, bounds.width // extent + 1, 4), np.uint8)
-        cells[tile_rows, tile_columns] = np.c_[colours, np.ones(len(colours))]
-        spread = cells[rows][:, columns]
-        blend = cv2.addWeighted(spread[..., :3], _OPACITY, backdrop, 1 - _OPACITY, 0)
-        return cv2.copyTo(blend, spread[..., 3], backdrop.copy())
+        spread = np.pad(colours, ((0, 1), (0, 0))).take(tile_of_pixel, axis=0)
+        blend = cv2.addWeighted(spread, _OPACITY, backdrop, 1 - _OPACITY, 0)
+        return cv2.copyTo(blend, scored, backdrop.copy())
 
     def keyed(colours: np.ndarray) -> np.ndarray:
         """Colours as they look over tissue of middling darkness."""
@@ -71,17 +75,15 @@ def _file_names(classes: Sequence[str]) -> list[str]:
 
 def _save(picture: np.ndarray, title: str, key: list[tuple[np.ndarray, str]], path: Path) -> None:
     """Add a title and a key of colour bars below the picture."""
-    height, width = picture.shape[:2]
-    size = max(width, _LEAST_WIDTH), height + 2 * _MARGIN + _LINE * (len(key) + 1)
+    width = picture.shape[1]
+    size = max(width, _LEAST_WIDTH), 2 * _MARGIN + _LINE * (len(key) + 1)
     page = Image.new("RGB", size, "white")
-    page.paste(Image.fromarray(picture))
     font = ImageFont.truetype(Path(get_data_path(), "fonts/ttf/DejaVuSans.ttf"), 15)
     draw = ImageDraw.Draw(page)
-    draw.text((_MARGIN, height + _MARGIN), title, INK, font)
+    draw.text((_MARGIN, _MARGIN), title, INK, font)
     for line, (colours, text) in enumerate(key, start=1):
-        top, length = height + _MARGIN + line * _LINE, max(len(colours) * 3 // 4, 18)
+        top, length = _MARGIN + line * _LINE, max(len(colours) * 3 // 4, 18)
         page.paste(Image.fromarray(colours[None]).resize((length, 18)), (_MARGIN, top))
         draw.text((_MARGIN + length + 8, top), text, INK, font)
-    # `cv2.imwrite` would not raise on a full disk.
-    _, png = cv2.imencode(".png", cv2.cvtColor(np.asarray(page), cv2.COLOR_RGB2BGR))
-    path.write_bytes(png.tobytes())
+    widened = np.pad(picture, ((0, 0), (0, size[0] - width), (0, 0)), constant_values=255)
+    path.write_bytes(fpng.from_ndarray(np.vstack([widened, np.asarray(page)])))

@@ -1,10 +1,10 @@
 """Read the regions that people draw on slides, whichever viewer they drew them in."""
 
-import gc
 from pathlib import Path
 
 from tiletrial_core.errors import InputError
 from tiletrial_core.files import MEGABYTE, PathLike, read_bytes
+from tiletrial_core.garbage import collection_paused
 from wsi.annotations.geojson import read_geojson
 from wsi.annotations.markup import read_markup
 from wsi.annotations.regions import Frame, Region
@@ -22,16 +22,12 @@ def read_regions(path: PathLike, frame: Frame | None = None) -> list[Region]:
     if not content:
         raise InputError(f"{file} is empty. Export the annotations again.")
     is_markup = content[:1024].lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"<")
-    collecting = gc.isenabled()
-    gc.disable()  # it would search the growing tree of vertices over and over, doubling the time
     try:
-        regions = (read_markup if is_markup else read_geojson)(content, frame or Frame())
+        with collection_paused():
+            regions = (read_markup if is_markup else read_geojson)(content, frame or Frame())
     except (ValueError, SyntaxError, RecursionError, LookupError) as error:
         raise InputError(
             f"{file} cannot be read as annotations: {error}. Export them again from QuPath "
             "(GeoJSON), ImageScope, HALO, ASAP or NDP.view."
         ) from error
-    finally:
-        if collecting:
-            gc.enable()
     return [region for region in regions if not region.shape.is_empty]
