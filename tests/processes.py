@@ -47,3 +47,19 @@ class Terminal:
         os.killpg(self.process.pid, signal.SIGINT)
         self.printed += self.process.stdout.read()
         return self.process.wait()
+
+
+class Tracer:
+    """Put `command` before a command to record the addresses that its processes send to."""
+
+    def __init__(self, strace, log):
+        self._log = log
+        calls = "--trace=connect,sendto,sendmsg,sendmmsg"
+        self.command = [strace, "--follow-forks", "--seccomp-bpf", calls, "--output", log]
+
+    def outside_calls(self):
+        """Those to other machines, and name lookups wherever the resolver is."""
+        lines = self._log.read_text().splitlines()
+        assert any("exited with" in line for line in lines)
+        calls = (line for line in lines if "AF_INET" in line)
+        return [call for call in calls if '"127.0.0.1"' not in call or "htons(53)" in call]

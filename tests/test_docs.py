@@ -115,9 +115,26 @@ def test_every_public_name_is_documented(package):
     assert [name for name in package.__all__ if not re.search(rf"`{name}\b", page)] == []
 
 
-def test_the_api_example_runs(desk, capsys):
-    example = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "api.md").read_text(), re.DOTALL)
+def python_blocks(page):
+    blocks = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
+    return [block for block in blocks if "SLURMCluster" not in block]
 
-    exec(example[1].replace('recipe="default"', 'recipe="recipe.toml"'), {})
 
-    assert "macro AUC" in capsys.readouterr().out
+@pytest.mark.parametrize("page", [*filter(python_blocks, PAGES)], ids=lambda page: page.name)
+def test_the_python_of_a_page_runs(page, desk, monkeypatch, capsys):
+    train = classifiers.train
+
+    def brief(cases, output, recipe=None, **options):
+        shutil.rmtree(output, ignore_errors=True)
+        recipe = "oralcam.toml" if "annotations" in options else "recipe.toml"
+        return train(cases, output, recipe, **options)
+
+    monkeypatch.setattr(classifiers, "train", brief)
+    shutil.copy("slides/a.svs", "slide.svs")
+    names = {}
+    for block in python_blocks(page):
+        for folder in re.findall(r'(?:wsi.tile|draw_marks)\("\w+", "(\w+)"', block):
+            shutil.rmtree(folder, ignore_errors=True)
+        exec(block, names)
+
+    assert capsys.readouterr().out

@@ -11,7 +11,7 @@ import pytest
 from uv import find_uv_bin
 
 from tests.apps.web.driver import RatingPage, sign_in
-from tests.processes import Terminal
+from tests.processes import Terminal, Tracer
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = ("apps", "classifiers", "reader_study", "tiletrial_core", "wsi")
@@ -49,11 +49,16 @@ def test_recipes_templates_migrations_and_page_assets_are_in_the_wheel(wheel):
 
 
 @pytest.mark.timeout(1200)
-def test_the_demo_reports_and_lets_a_visitor_rate(installed, chromium, program, tmp_path):
-    calls = tmp_path / "network-calls"
-    tracer = (program("strace"), "--follow-forks", "--seccomp-bpf", "--trace=connect,sendto")
+def test_the_demo_outlives_ctrl_c_and_lets_a_visitor_rate(installed, chromium, program, tmp_path):
+    tracer = Tracer(program("strace"), tmp_path / "network-calls")
+    for stage in ("1/5", "2/5", "3/5"):
+        with Terminal(*tracer.command, installed, "demo", cwd=tmp_path) as terminal:
+            terminal.wait_for(stage)
+            assert terminal.press_ctrl_c() == 130
+        assert "Traceback" not in terminal.printed
+        assert tracer.outside_calls() == []
 
-    with Terminal(*tracer, "--output", calls, installed, "demo", cwd=tmp_path) as terminal:
+    with Terminal(*tracer.command, installed, "demo", cwd=tmp_path) as terminal:
         link = terminal.wait_for(r"Rate tiles yourself: (\S+)")[1]
         room = RatingPage(sign_in(chromium, link))
         for arm in ("unaided", "aided"):
@@ -63,8 +68,7 @@ def test_the_demo_reports_and_lets_a_visitor_rate(installed, chromium, program, 
 
     ours = r"\d/5 |\w[\w (),-]*: [\d,]+ of [\d,]+$|Report |Rate |See |Stop "
     assert [line for line in terminal.printed.splitlines() if not re.match(ours, line)] == []
-    addresses = [line for line in calls.read_text().splitlines() if "AF_INET" in line]
-    assert [a for a in addresses if '"127.0.0.1"' not in a or "htons(53)" in a] == []
+    assert tracer.outside_calls() == []
 
     report = tmp_path / "tiletrial-demo" / "report"
     results = json.loads((report / "results.json").read_text())

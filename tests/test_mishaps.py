@@ -1,5 +1,6 @@
 """Every command meets a full disk, Ctrl+C and damaged files with one message, and loses nothing."""
 
+import json
 import os
 import re
 import resource
@@ -11,18 +12,23 @@ import pytest
 from tests.processes import Terminal
 
 GIGABYTE = 10**9
+ORALCAM = "train marks -o out --recipe oralcam.toml --annotations marks/boxes.json"
 
 # A command, and a file that it writes only when it has gone well.
 WRITERS = {
     "tile slides -o out --size 32": "out/cases.csv",
     "train tiles -o out --recipe recipe.toml": "out/report.html",
     "compare tiles -o out --recipe recipe.toml --seeds 2": "out/report.html",
+    ORALCAM: "out/model.json",
+    "ensemble model twin -o out": "out/ensemble.json",
     "predict model tiles -o out": "out/scores.csv",
     "predict model slides -o out": "out/scores.csv",
     "study create STUDY.toml -o out": "out/study.sqlite",
     "study backup closed -o out.zip": "out.zip",
     "study export closed -o out.csv": "out.csv",
     "analyze ratings.csv -o out": "out/tables.xlsx",
+    "power ratings.csv --effect 0.1 -o out": "out/tables.xlsx",
+    "export ratings.csv --positive scc -o out.imrmc": "out.imrmc",
 }
 
 # A file of the workspace, and a command that reads it.
@@ -39,11 +45,19 @@ READERS = {
     "model/test_scores.csv": "study create STUDY.toml -o out",
     "closed/study.sqlite": "study status closed",
     "ratings.csv": "analyze ratings.csv -o out",
+    "book.xlsx": "analyze book.xlsx -o out",
+    "marks/boxes.json": ORALCAM,
+    "twin/folds.csv": "ensemble model twin -o out",
 }
 
 
 def limit(kind, amount):
     return lambda: resource.setrlimit(kind, (amount, amount))
+
+
+def is_whole(file):
+    """Larger than the full disk would take, or else a card that parses."""
+    return file.stat().st_size > 1000 or json.loads(file.read_text())
 
 
 def inputs():
@@ -67,7 +81,7 @@ def test_a_full_disk_gives_one_message_and_the_same_command_then_works(
     assert re.findall(r"(?im)^.*?error", done.stderr) == ["Error"], done.stderr
     assert not Path(WRITERS[command]).exists()
     tiletrial(*command.split())
-    assert Path(WRITERS[command]).stat().st_size > 1000
+    assert is_whole(Path(WRITERS[command]))
     assert inputs() == before
 
 
@@ -87,7 +101,7 @@ def test_ctrl_c_stops_quietly_and_the_same_command_then_works(
     if not Path(WRITERS[command]).exists():  # Or it was quicker than the key.
         assert status == 130
         tiletrial(*command.split())
-    assert Path(WRITERS[command]).stat().st_size > 1000
+    assert is_whole(Path(WRITERS[command]))
     assert inputs() == before
 
 

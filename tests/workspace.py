@@ -1,8 +1,13 @@
 """A folder with one small, synthetic example of everything that commands take in."""
 
+import shutil
+
+import pandas as pd
+
 import classifiers
 from reader_study import create_study
 from reader_study.simulated_readers import simulate_readers
+from tests.classifiers.photos.oralcam.helpers import TINY_RECIPE, marked_set
 from tests.classifiers.samples import FROZEN, write_slide, write_tiles
 from tests.wsi.slides import feature, square, write_geojson
 
@@ -24,9 +29,13 @@ def fill(folder):
     (folder / "slides.csv").write_text("slide,patient\na,p1\n")
     (folder / "recipe.toml").write_text(RECIPE)
     classifiers.train(write_tiles(folder / "tiles"), folder / "model", FROZEN, folds=3)
+    shutil.copytree(folder / "model", folder / "twin")
+    marked_set(folder, 24)
+    (folder / "oralcam.toml").write_text(TINY_RECIPE.format(epochs=1).replace("= 6", "= 1"))
     (folder / "STUDY.toml").write_text(PROTOCOL)
     study = create_study(folder / "STUDY.toml", folder / "closed")
     simulate_readers(study)
     study.close()
     study.export(folder / "ratings.csv")
+    pd.read_csv(folder / "ratings.csv").to_excel(folder / "book.xlsx", index=False)
     return folder

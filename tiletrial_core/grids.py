@@ -17,7 +17,7 @@ from tiletrial_core.files import MEGABYTE, read_bytes, read_text
 from tiletrial_core.names import fold
 
 MAX_TABLE_BYTES = 500 * MEGABYTE
-MAX_COLUMNS = 2_000
+MAX_COLUMNS, MAX_WORKBOOK_CELLS = 2_000, 20_000_000
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 
 _SEPARATORS = ",;\t|"
@@ -104,11 +104,20 @@ def workbook_sheets(path: Path) -> dict[str, list[list[str]]]:
         content.seek(0)
         book = CalamineWorkbook.from_filelike(content)
         merges = path.suffix.lower() != ".ods"  # The library cannot tell that format's.
-        sheets = {}
+        sheets, cells = {}, 0
         for name in book.sheet_names:
             sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
+            ranges = sheet.merged_cell_ranges if merges else []
+            bottom, right = sheet.end or (0, 0)
+            cells += (bottom + 1) * (right + 1)
+            cells += sum(max(min(end[0], bottom) - start[0], 0) for start, end in ranges)
+            if cells > MAX_WORKBOOK_CELLS:
+                raise InputError(
+                    f"{path}: with the sheet {name!r}, which ends in row {bottom + 1:,}, it has "
+                    f"over {MAX_WORKBOOK_CELLS:,} cells. Delete stray ones, or save it as CSV."
+                )
             rows = [list(map(_cell_text, row)) for row in sheet.to_python(skip_empty_area=False)]
-            sheets[name] = _unmerged(rows, sheet.merged_cell_ranges if merges else [])
+            sheets[name] = _unmerged(rows, ranges)
         return sheets
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(

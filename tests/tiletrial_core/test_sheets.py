@@ -152,3 +152,12 @@ def test_both_parsers_give_the_same_cells(text):
 def test_fold_ignores_case_and_spacing_but_keeps_signs():
     assert fold(" Low risk") == fold("low-risk") == fold("LOW_RISK")
     assert len({fold("HER2+"), fold("HER2-"), fold("HER2")}) == 3
+
+
+def test_a_stray_cell_far_below_the_table_is_refused_before_it_fills_the_memory(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["U1000000"] = "case", "stray"
+    book.save(tmp_path / "book.xlsx")
+
+    with pytest.raises(InputError, match="ends in row 1,000,000"):
+        read_sheet(tmp_path / "book.xlsx")
