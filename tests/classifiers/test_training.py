@@ -139,7 +139,7 @@ def test_an_interrupted_encoding_goes_on_from_its_last_whole_image(
     cases, frozen, tmp_path, monkeypatch
 ):
     with monkeypatch.context() as patch:
-        patch.setattr(frozen_module.FrozenLearner, "_sums", lambda *_: 1 / 0)
+        patch.setattr(frozen_module.Regression, "sums", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             classifiers.train(cases, tmp_path, FROZEN, folds=3)
     (cache,) = (path for path in tmp_path.glob("unfinished/features-*") if not path.suffix)
