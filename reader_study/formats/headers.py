@@ -127,7 +127,8 @@ def _answers(cells: pd.Series) -> set[str]:
 
 def _share_among(cells: pd.Series, labels: set[str]) -> float:
     counts = cells[~cells.isin(NO_VALUE)].value_counts()
-    return sum(n for cell, n in counts.items() if fold(str(cell)) in labels) / max(counts.sum(), 1)
+    commonest = counts.head(1000).items()  # Classes have few spellings, and scores very many.
+    return sum(n for cell, n in commonest if fold(str(cell)) in labels) / max(counts.sum(), 1)
 
 
 def varies_within_a_case(sheet: Sheet, column: str) -> bool:
