@@ -12,6 +12,7 @@ from classifiers.photos.intake import read_photo
 from classifiers.photos.oralcam.synthetic import draw_marks
 from classifiers.reports.cells import with_interval
 from tests.apps.web.phone import Phone, save_as_phones_do, self_exam_server
+from tiletrial_core.cases import read_cases
 
 SEED = 1
 REPEATS = 5
@@ -59,7 +60,7 @@ def upload(work: Path) -> None:
     """In Chromium at phone size, which shares the cores with the server. Taps are counted."""
     if not (work / "model" / "model.json").exists():
         learning(work)
-    source = pd.read_csv(work / "model" / "test_cases.csv")["image"][0]
+    source = read_cases(work / "model" / "test_cases.csv")["image"][0]
     photo = save_as_phones_do(read_photo(source, 512).pixels, work / "photo.jpg", (4032, 3024))
     with self_exam_server(TILETRIAL, work / "model") as url, chromium() as browser:
         phone = Phone(browser, url)
