@@ -42,7 +42,7 @@ def test_calibration_matches_scikit_learn():
     random = np.random.default_rng(0)
     confidence = random.uniform(0.35, 1, 500)
     correct = random.random(500) < confidence**2
-    accuracy, mean = calibration_curve(correct, confidence, n_bins=10)
+    accuracy, mean = calibration_curve(correct, confidence, n_bins=10, strategy="uniform")
 
     found = decisions.calibration(confidence, correct)
 
