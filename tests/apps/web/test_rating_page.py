@@ -398,6 +398,8 @@ def test_an_absence_pauses_the_page_and_is_no_reading_time(site, visit, reader, 
     page.clock.install()
     page.reload()
     room = RatingPage(page)
+    # The welcome's closing, a frame later, counts as input.
+    page.locator("#answers input:focus").wait_for()
     getattr(page.clock, passing)("06:00")
     page.get_by_role("button", name="Resume").click()
     room.rate([1, 2, 3])
