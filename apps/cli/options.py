@@ -1,6 +1,5 @@
 """Options that several commands share."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -33,9 +32,9 @@ EarlyLook = Annotated[
 ]
 
 
-def pairs(name: str, typed: Iterable[str] | None, form: str) -> dict[str, str]:
-    """The two sides of each `A=B` given to an option."""
-    found = [text.partition("=") for text in typed or ()]
-    if lone := [text for text, equals, _ in found if not equals]:
+def pairs(name: str, typed: list[str] | None, form: str, last: bool = False) -> dict[str, str]:
+    """The two sides of each `A=B` given to an option, split at the first `=` or at the `last`."""
+    if lone := [text for text in typed or () if "=" not in text]:
         raise InputError(f"{name} is {lone[0]!r}; write it as {form}.")
+    found = (text.rpartition("=") if last else text.partition("=") for text in typed or ())
     return {left.strip(): right.strip() for left, _, right in found}

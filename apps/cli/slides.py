@@ -131,7 +131,7 @@ def tile(
     scheduler: Scheduler = None,
 ) -> None:
     """Cut slides into PNG tiles, with a case table and a quality report. Run again to resume."""
-    arguments = dict(locals(), rename=pairs("--rename", rename, "OLD=NEW"))
+    arguments = dict(locals(), rename=pairs("--rename", rename, "OLD=NEW", last=True))
     tiles = _wsi().tile(**arguments)
     print(tiles.summary, f"Cases:  {tiles.cases}", f"Report: {tiles.report}", sep="\n")
     tiles.raise_for_failures()

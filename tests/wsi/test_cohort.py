@@ -160,6 +160,14 @@ def test_a_slide_that_crashes_its_worker_fails_alone(cohort, out):
     assert set(column(out, "slide")) == {"007"}
 
 
+def test_a_renamed_class_may_hold_an_equals_sign(tiletrial, out, tmp_path):
+    write_slide(tmp_path / "a.svs", tissue(256, 256))
+    write_geojson(tmp_path / "a.geojson", feature("grade>=2", square(0, 0, 256, 256)))
+    options = ["--annotations", tmp_path / "a.geojson", "--rename", "grade>=2=scc"]
+    tiletrial("tile", tmp_path / "a.svs", "-o", out, *options)
+    assert [row["label"] for row in cases(out)] == ["scc"]
+
+
 def test_annotations_and_masks_are_matched_by_name(tiletrial, cohort, out, tmp_path):
     write_slide(cohort / "c.svs", tissue(256, 256))
     write_geojson(tmp_path / "drawn/B.svs.geojson", feature("Tumor", square(0, 0, 256, 256)))
