@@ -22,7 +22,7 @@ def read_sources(sources: list[Table]) -> tuple[str, pd.DataFrame]:
     if len(sources) == 1 and isinstance(sources[0], pd.DataFrame):
         return "The case table", read_cases(sources[0])
     paths = [Path(source) for source in sources]
-    if paths and all(path.suffix.lower() in IMAGE_SUFFIXES for path in paths):
+    if paths and all(map(_is_image, paths)):
         images = list(dict.fromkeys(path.as_posix() for path in paths))
         return "The input", read_cases(pd.DataFrame({"case": images, "image": images}))
     if len(paths) != 1:

@@ -60,6 +60,10 @@ class Sheet:
             if empty.any():
                 raise self.error(empty.idxmax(), f"{column!r} is empty. Fill it in.")
 
+    def names(self, column: str) -> pd.Series:
+        """A column with one spelling for each name, and NaN where a cell has no value."""
+        return one_spelling(self.rows[column].mask(self.rows[column].isin(NO_VALUE)))
+
     def numbers(self, column: str) -> NDArray[np.float64]:
         """A column as finite numbers, with NaN for empty cells. `0,5` and `50%` are understood."""
         typed = self.rows[column]

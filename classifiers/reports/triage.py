@@ -59,8 +59,12 @@ def paired_tests(models: Mapping[str, Triage]) -> list[dict[str, object]]:
         first, second = (models[model].calls(name, level) for model in (one, other))
         gain = (first.auc() - second.auc()).interval()
         more_right = first.units.mean(1.0 * first.right - second.right).interval()
-        found = {"Jackknife, AUC": (gain, gain.p), "Jackknife, calls": (more_right, more_right.p)}
-        if not by_image:
+        if by_image:
+            found = {
+                "Jackknife, AUC": (gain, gain.p),
+                "Jackknife, calls": (more_right, more_right.p),
+            }
+        else:
             found = {
                 "DeLong": (gain, gain.p),
                 "McNemar": (more_right, mcnemar_p(first.right, second.right)),

@@ -1,14 +1,14 @@
 """What people call the columns of a table of ratings."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import pandas as pd
 
 from reader_study.statistics.arms import assistance_of
 from tiletrial_core.errors import InputError
 from tiletrial_core.names import fold, id_aliases, without_unit
-from tiletrial_core.scores import ALIASES, KNOWN_COLUMNS, SCORE
-from tiletrial_core.sheets import NO_VALUE, Sheet, one_spelling
+from tiletrial_core.scores import ALIASES, KNOWN_COLUMNS, SCORE, true_labels
+from tiletrial_core.sheets import NO_VALUE, Sheet
 from tiletrial_core.wording import few
 
 _READERS = ("pathologist", "rater", "observer", "radiologist", "clinician", "dentist", "doctor")
@@ -38,6 +38,7 @@ def aliases(columns: Mapping[str, str]) -> dict[str, str]:
                 f"one of: {', '.join(KNOWN_COLUMNS)}."
             )
     chosen = {fold(header): fold(role) for role, header in columns.items()}
+    # First for its place, since the earliest alias wins, and last for its value.
     return chosen | ALIASES | _SYNONYMS | chosen
 
 
@@ -94,11 +95,6 @@ def other_columns(sheet: Sheet) -> list[str]:
     return [column for column in sheet.rows if column not in KNOWN_COLUMNS]
 
 
-def true_labels(sheet: Sheet) -> set[str]:
-    """Folded."""
-    return _answers(sheet.rows["truth"]) if "truth" in sheet.rows else set()
-
-
 def is_scored(sheet: Sheet) -> bool:
     """Whether the table has a `score`, or columns for classes."""
     labels = true_labels(sheet)
@@ -121,18 +117,14 @@ def call_columns(sheet: Sheet) -> list[str]:
     ]
 
 
-def _answers(cells: pd.Series) -> set[str]:
-    return {fold(cell) for cell in cells.unique() if cell not in NO_VALUE}
-
-
-def _share_among(cells: pd.Series, labels: set[str]) -> float:
+def _share_among(cells: pd.Series, labels: Collection[str]) -> float:
     counts = cells[~cells.isin(NO_VALUE)].value_counts()
     commonest = counts.head(1000).items()  # Classes have few spellings, and scores very many.
     return sum(n for cell, n in commonest if fold(str(cell)) in labels) / max(counts.sum(), 1)
 
 
 def varies_within_a_case(sheet: Sheet, column: str) -> bool:
-    cells = one_spelling(sheet.rows[column].mask(sheet.rows[column].isin(NO_VALUE)))
+    cells = sheet.names(column)
     return bool(cells.groupby(sheet.rows["case"]).nunique().max() > 1)
 
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from reader_study.formats.headers import call_columns, is_scored, true_labels, varies_within_a_case
+from reader_study.formats.headers import call_columns, is_scored, varies_within_a_case
 from tiletrial_core.errors import InputError
 from tiletrial_core.names import NUMBER, fold
 from tiletrial_core.roc import auc
-from tiletrial_core.scores import SCORE, Scores
-from tiletrial_core.sheets import NO_VALUE, Sheet, one_spelling
+from tiletrial_core.scores import SCORE, Scores, true_labels
+from tiletrial_core.sheets import Sheet
 
 CALLS_NOTE = (
     "Readers gave calls and no scores, so each AUC is that of a single operating point: the mean "
@@ -48,7 +48,7 @@ def calls_as_scores(sheet: Sheet) -> Sheet | None:
         return None
     else:
         (column,) = found
-    calls = one_spelling(sheet.rows[column].mask(sheet.rows[column].isin(NO_VALUE)))
+    calls = sheet.names(column)
     keys = calls.map({call: fold(call) for call in calls.dropna().unique()})
     scores = {
         SCORE + name: (keys == name).astype(int).astype(str).mask(calls.isna(), "")

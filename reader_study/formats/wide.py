@@ -104,11 +104,11 @@ def _as_readers(columns: list[str]) -> Layout:
 
 def _reader_and_arm(header: str) -> dict[str, str]:
     """`Reader 1 (with AI)` as `Reader 1` and `with ai`; nothing for a header without both."""
-    spelt = re.sub(r"[\s_-]", "_", " ".join(header.split()))
+    text = " ".join(header.split())
+    spelt = re.sub(r"[\s_-]", "_", text)
     if not (found := ARM_IN_A_NAME.search(spelt.lower())):
         return {}
     start, end = found.span()
-    text = " ".join(header.split())
     reader = re.sub(r"\(\s*\)|\[\s*\]", "", text[:start] + text[end:]).strip(" _-–:,./")
     return {"reader": reader, "arm": text[start:end]} if reader else {}
 

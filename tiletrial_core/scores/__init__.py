@@ -5,7 +5,12 @@ from collections.abc import Collection
 import pandas as pd
 
 from tiletrial_core.files import PathLike
-from tiletrial_core.scores.classes import class_columns, with_class_scores, with_one_score
+from tiletrial_core.scores.classes import (
+    class_columns,
+    true_labels,
+    with_class_scores,
+    with_one_score,
+)
 from tiletrial_core.scores.reads import settle_key, settle_kind, spread_over_case, yes_or_no
 from tiletrial_core.scores.table import ADVICE, ALIASES, KEY, KNOWN_COLUMNS, PER_CASE, SCORE, Scores
 from tiletrial_core.sheets import Sheet, Table, read_sheet, write_csv
@@ -19,6 +24,7 @@ __all__ = [
     "Scores",
     "check_scores",
     "read_scores",
+    "true_labels",
     "write_scores",
 ]
 

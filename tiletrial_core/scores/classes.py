@@ -15,7 +15,7 @@ from tiletrial_core.wording import few
 _UNSETTLED = ("?", "-", "–", "pending", "tbd", "unknown", "missing")
 
 
-def _labels(sheet: Sheet) -> dict[str, str]:
+def true_labels(sheet: Sheet) -> dict[str, str]:
     """The truth labels as they are spelt, by their folded form."""
     typed = sheet.rows["truth"].unique() if "truth" in sheet.rows else []
     return {fold(label): label for label in typed if label not in NO_VALUE}
@@ -23,7 +23,7 @@ def _labels(sheet: Sheet) -> dict[str, str]:
 
 def class_columns(sheet: Sheet) -> dict[str, str]:
     """The class that each score column speaks for, as its header spells it."""
-    header, labels = sheet.rows.columns, _labels(sheet)
+    header, labels = sheet.rows.columns, true_labels(sheet)
     prefixed = {
         column: _class_name(column[len(SCORE) :].strip(" _"), labels)
         for column in header
@@ -68,7 +68,7 @@ def _with_absent_classes(sheet: Sheet, named: list[str]) -> list[str]:
 
 
 def with_class_scores(sheet: Sheet, columns: dict[str, str], positive: str | None) -> Scores:
-    rows, labels = sheet.rows, _labels(sheet)
+    rows, labels = sheet.rows, true_labels(sheet)
     # Where header and truth disagree on a spelling, neither wins, so both give one result.
     classes = {
         fold(name): name if labels.get(fold(name), name) == name else fold(name)
@@ -101,7 +101,7 @@ def with_class_scores(sheet: Sheet, columns: dict[str, str], positive: str | Non
 def with_one_score(sheet: Sheet, columns: dict[str, str], positive: str | None) -> Scores:
     rows, column = sheet.rows, next(iter(columns), "score")
     positive = columns.get(column, positive)
-    labels = _labels(sheet)
+    labels = true_labels(sheet)
     # Or cases that await their diagnosis would count as negative.
     if len(labels) > 2 and (unsettled := [labels.pop(key) for key in _UNSETTLED if key in labels]):
         rows["truth"] = rows["truth"].mask(rows["truth"].isin(unsettled), "")

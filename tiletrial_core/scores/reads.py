@@ -50,7 +50,7 @@ def spread_over_case(sheet: Sheet, column: str, case_of_row: NDArray[np.intp]) -
         if column == "truth":
             rows[column] = ""
         return
-    cells = one_spelling(rows[column].mask(rows[column].isin(NO_VALUE)))
+    cells = sheet.names(column)
     settled = cells.groupby(case_of_row, sort=False).transform("first")
     conflicting = cells.notna() & (cells != settled)
     if conflicting.any():

@@ -8,9 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from classifiers.acquaintance import Acquaintance
-from classifiers.model_folder import (
-    versions,
-)
+from classifiers.model_folder import versions
 from classifiers.photos.oralcam.detection import Matches, match, mean_average_precisions
 from classifiers.photos.oralcam.examples import Examples
 from classifiers.photos.oralcam.fitting import Curve, Fitter
