@@ -3,7 +3,7 @@ import json
 from playwright.sync_api import expect
 
 from reader_study import analyze
-from tests.apps.web.driver import PATIENCE_MS, Server, sign_in
+from tests.apps.web.driver import PATIENCE_MS, Server, follow, new_device
 from tests.reader_study.simulated import Simulation
 from tests.reader_study.study.helpers import make_study
 
@@ -16,8 +16,9 @@ def test_an_uploaded_file_gets_the_same_report_and_private_downloads(chromium, t
     make_study(tmp_path)
 
     with Server(tmp_path / "study") as server:
-        page, requests = sign_in(chromium, server.coordinator_link), []
+        page, requests = new_device(chromium), []
         page.on("request", lambda request: requests.append(request.url))
+        follow(page, server.coordinator_link)
         page.get_by_text("Analyse a file").click()
         page.locator("input[type=file]").set_input_files(tmp_path / "bad.csv")
         refusal = page.get_by_text("bad.csv, row 2: 'score' is '**high**'")

@@ -58,14 +58,23 @@ class Server:
         return self._errors.read()
 
 
-def sign_in(browser, link, **options):
-    """Follow an invitation on a new device, and return the page."""
+def new_device(browser, **options):
     context = browser.new_context(**{"viewport": LAPTOP} | options)
     context.set_default_timeout(PATIENCE_MS)
-    page = context.new_page()
+    return context.new_page()
+
+
+def follow(page, link):
     page.goto(link)
     page.get_by_role("button", name="Sign in").click()
+    # A click may return while the next page is still on its way, when Chromium refuses a reload.
+    page.wait_for_url(lambda url: "/join" not in url)
     return page
+
+
+def sign_in(browser, link, **options):
+    """Follow an invitation on a new device, and return the page."""
+    return follow(new_device(browser, **options), link)
 
 
 def http_client(link, **options):

@@ -5,7 +5,16 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 import wsi
-from tests.apps.web.driver import PATIENCE_MS, RatingPage, Server, http_client, link_for, sign_in
+from tests.apps.web.driver import (
+    PATIENCE_MS,
+    RatingPage,
+    Server,
+    follow,
+    http_client,
+    link_for,
+    new_device,
+    sign_in,
+)
 from tests.reader_study.study.helpers import SECRET, make_study, read
 
 expect.set_options(timeout=PATIENCE_MS)
@@ -31,10 +40,12 @@ def visit(chromium):
     """Open a reader's link on a new device; no script may fail while the test runs."""
     pages, errors = [], []
 
-    def open_page(study, name, **device):
-        pages.append(sign_in(chromium, link_for(study, name), **device))
-        pages[-1].on("pageerror", lambda error: errors.append(error))
-        return pages[-1]
+    def open_page(study, name, prepare=lambda page: None, **device):
+        page = new_device(chromium, **device)
+        pages.append(page)
+        page.on("pageerror", lambda error: errors.append(error))
+        prepare(page)
+        return follow(page, link_for(study, name))
 
     yield open_page
     for page in pages:
@@ -68,10 +79,12 @@ def serious_findings(page):
 
 def test_both_arms_by_keyboard_alone_up_to_the_washout(site, visit):
     study, traffic = site.crossover, []
-    page = visit(study, "a")
-    page.on("request", lambda request: traffic.append(request.url))
-    page.on("websocket", lambda ws: ws.on("framereceived", lambda data: traffic.append(str(data))))
-    page.reload()
+
+    def listen(page):
+        page.on("request", lambda request: traffic.append(request.url))
+        page.on("websocket", lambda ws: ws.on("framereceived", lambda x: traffic.append(str(x))))
+
+    page = visit(study, "a", listen)
     expect(page.locator("#instructions")).to_have_text(MARKUP)
     expect(page.locator("#title")).to_have_text(MARKUP)
     page.keyboard.press("Enter")
@@ -341,9 +354,7 @@ def test_another_readers_link_in_the_same_browser_stops_the_page(site, visit):
     other_tab = room.page.context.new_page()
 
     def sign_in_beside(name):
-        other_tab.goto(link_for(study, name))
-        other_tab.get_by_role("button", name="Sign in").click()
-        RatingPage(other_tab)
+        RatingPage(follow(other_tab, link_for(study, name)))
 
     sign_in_beside("j")
     room.page.keyboard.type("1\n2\n3\n")
@@ -394,9 +405,7 @@ def test_a_phone_shows_every_scale_and_a_swipe_sets_none(site, visit):
 
 @pytest.mark.parametrize(("reader", "passing"), [("m", "run_for"), ("n", "fast_forward")])
 def test_an_absence_pauses_the_page_and_is_no_reading_time(site, visit, reader, passing):
-    page = visit(site.crossover, reader)
-    page.clock.install()
-    page.reload()
+    page = visit(site.crossover, reader, lambda page: page.clock.install())
     room = RatingPage(page)
     # The welcome's closing, a frame later, counts as input.
     page.locator("#answers input:focus").wait_for()
