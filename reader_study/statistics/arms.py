@@ -20,6 +20,8 @@ def assistance_of(arm: str) -> bool | None:
     return not found["without"] if found else None
 
 
-def usual_reference(arms: Sequence[str]) -> str:
-    """The arm without the model: one that says so, else the first that does not say otherwise."""
-    return min(arms, key=lambda arm: [False, None, True].index(assistance_of(arm)))
+def likely_references(arms: Sequence[str]) -> list[str]:
+    """The arms without the model: those that say so, else those that do not say otherwise."""
+    ranks = {arm: [False, None, True].index(assistance_of(arm)) for arm in arms}
+    best = min(ranks.values())
+    return [arm for arm in arms if ranks[arm] == best]

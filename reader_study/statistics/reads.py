@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from reader_study.statistics.arms import usual_reference
+from reader_study.statistics.arms import likely_references
 from reader_study.statistics.checks import check_delong, check_options, check_size
 from reader_study.statistics.normalize import shares, softmax_ranks
 from reader_study.statistics.options import Options
@@ -18,6 +18,7 @@ from tiletrial_core.names import UNAIDED, choose, fold
 from tiletrial_core.scores import Scores
 from tiletrial_core.sheets import NO_VALUE, one_spelling
 from tiletrial_core.uncertainty import Floats, Integers, Units
+from tiletrial_core.wording import few
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ def arrange(table: Scores, options: Options) -> Reads:
     model_case = case_names.get_indexer(pd.Index(model_rows["case"]))
     if (model_case >= 0).any():
         model_rows = _models_as_arms(model_rows[model_case >= 0])
-        as_scored = replace(options, normalize="none", reference=None)
+        as_scored = replace(options, normalize="none", reference=None, margin=None)
         models, _ = _fill(
             empty, table, model_rows, model_case[model_case >= 0], threshold, as_scored
         )
@@ -117,13 +118,7 @@ def _fill(
     arm, found = pd.factorize(rows["arm"])
     reader, met = pd.factorize(rows["reader"])
     readers = sorted(met, key=_natural)
-    # Models and markers are arms too, and their names say nothing of assistance.
-    by_people = not options.markers and rows["kind"].iloc[0] != "model"
-    reference = usual_reference(list(found)) if by_people else found[0]
-    if UNAIDED in found:
-        reference = UNAIDED
-    if options.reference is not None:
-        reference = choose(options.reference, list(found), "arm", table.name)
+    reference = _reference(table, list(found), rows["kind"].iloc[0] == "model", options)
     arms = [reference, *found.drop(reference)]
     place = (
         pd.Index(arms).get_indexer(found)[arm],
@@ -144,6 +139,22 @@ def _fill(
         scores=_spread(scores, place, shape),
         votes=None if votes is None else _spread(votes, place, shape),
     ), place
+
+
+def _reference(table: Scores, arms: list[str], by_models: bool, options: Options) -> str:
+    if options.reference is not None:
+        return choose(options.reference, arms, "arm", table.name)
+    if UNAIDED in arms:
+        return UNAIDED
+    # Models and markers are arms too, and their names say nothing of assistance.
+    likely = arms if by_models or options.markers else likely_references(arms)
+    # A one-sided test must not turn round when the rows are sorted.
+    if len(likely) > 1 and options.margin is not None:
+        raise InputError(
+            f"{table.name}: --margin tests against one arm, and the names do not say which. "
+            f"Give --reference one of: {few(likely, 40)}."
+        )
+    return likely[0]
 
 
 def _natural(name: str) -> str:

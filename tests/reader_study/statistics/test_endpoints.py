@@ -12,6 +12,7 @@ from statsmodels.stats.multitest import multipletests
 from reader_study import analyze
 from reader_study.statistics.normalize import softmax_ranks
 from tests.reader_study.simulated import CLASSES, Simulation
+from tiletrial_core.errors import InputError
 
 THREE = Simulation(classes=3, slides=12, tiles=10).table()
 SCORES = [f"score_{name}" for name in CLASSES]
@@ -42,6 +43,17 @@ def test_non_inferiority_holds_just_when_the_interval_clears_the_margin(endpoint
             result["endpoints"]["macro_auc"]["comparisons"][0]["non_inferiority"]["shown"] is shown
         )
         assert ("is not shown" in result["finding"]) is not shown
+
+
+@pytest.mark.parametrize("names", [("Glass", "Digital"), ("No AI", "Baseline")])
+def test_the_order_of_rows_never_decides_the_direction_of_non_inferiority(endpoints, names):
+    table = THREE.replace({"unaided": names[0], "aided": names[1]})[::-1]
+    with pytest.raises(InputError, match=f"--reference one of: {names[1]}.*{names[0]}"):
+        analyze(table, margin=0.03)
+
+    found = analyze(table, margin=0.03, reference=names[0]).to_dict()["endpoints"]
+    tests = (each["macro_auc"]["comparisons"][0]["non_inferiority"] for each in (found, endpoints))
+    assert next(tests) == pytest.approx(next(tests))
 
 
 def test_the_order_of_rows_changes_nothing(endpoints):
