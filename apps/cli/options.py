@@ -5,8 +5,6 @@ from typing import Annotated, Any
 
 import typer
 
-from tiletrial_core.errors import InputError
-
 
 def option(panel: str, metavar: str | None, text: str, *names: str) -> Any:
     """An option that `--help` lists under a heading."""
@@ -30,11 +28,3 @@ Scheduler = Annotated[
 EarlyLook = Annotated[
     bool, typer.Option("--early-look", help="Unblind a study that is still open, on the record.")
 ]
-
-
-def pairs(name: str, typed: list[str] | None, form: str, last: bool = False) -> dict[str, str]:
-    """The two sides of each `A=B` given to an option, split at the first `=` or at the `last`."""
-    if lone := [text for text in typed or () if "=" not in text]:
-        raise InputError(f"{name} is {lone[0]!r}; write it as {form}.")
-    found = (text.rpartition("=") if last else text.partition("=") for text in typed or ())
-    return {left.strip(): right.strip() for left, _, right in found}

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from apps.cli.options import OutputFolder, Scheduler, Workers, option, pairs
+from apps.cli.options import OutputFolder, Scheduler, Workers, option
+from apps.pairs import pairs
 from tiletrial_core.errors import TiletrialError
 from tiletrial_core.garbage import collection_paused
 

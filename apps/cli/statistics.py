@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from apps.cli.options import EarlyLook, OutputFolder, option, output_option, pairs
+from apps.cli.options import EarlyLook, OutputFolder, option, output_option
+from apps.pairs import pairs
 from tiletrial_core.names import REPORT_FILE
 
 app = typer.Typer()

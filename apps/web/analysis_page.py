@@ -7,6 +7,7 @@ from typing import Any
 import streamlit as st
 
 import reader_study
+from apps.pairs import pairs
 from tiletrial_core.errors import InputError
 from tiletrial_core.grids import WORKBOOK_SUFFIXES
 
@@ -56,6 +57,7 @@ def upload_page() -> None:
     if upload is None:
         return
     try:
+        options["columns"] = pairs("--column", options["columns"], "ROLE=HEADER")
         with st.spinner("Analysing"):
             result = reader_study.analyze_upload(upload.name, upload.getvalue(), **options)
             show_report(result.downloads())
@@ -74,9 +76,7 @@ def _options() -> dict[str, Any]:
             return [name.strip() for name in typed.split(",") if name.strip()]
 
         return {
-            "columns": dict(
-                pair.partition("=")[::2] for pair in listed("Columns, as reader=Who (--column)")
-            ),
+            "columns": listed("Columns, as reader=Who (--column)"),
             "sheets": listed("Worksheets (--sheet)"),
             "raters": listed("Columns that are readers (--raters)"),
             "standalone": listed("Readers that are models (--standalone)"),

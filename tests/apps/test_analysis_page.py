@@ -35,6 +35,11 @@ def test_an_uploaded_file_gets_the_same_report_and_private_downloads(chromium, t
         frame = page.locator("iframe[title=Report]").bounding_box()
         assert frame["height"] >= report.locator("body").bounding_box()["height"]
 
+        page.get_by_text("Options", exact=True).click()
+        page.get_by_label("Columns, as").fill("reader")
+        page.keyboard.press("Enter")
+        expect(page.get_by_text("write it as ROLE=HEADER")).to_be_visible(timeout=PATIENCE_MS)
+
     assert json.loads(saved["JSON"]) == expected.to_dict()
     assert saved["PDF"].startswith(b"%PDF")
     assert not [url for url in requests if "/media/" in url and "/static/" not in url]

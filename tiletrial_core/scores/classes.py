@@ -7,7 +7,7 @@ from difflib import get_close_matches
 import pandas as pd
 
 from tiletrial_core.errors import InputError
-from tiletrial_core.names import NO, YES, fold, sounds_negative, without_unit
+from tiletrial_core.names import NO, YES, choose, fold, sounds_negative, without_unit
 from tiletrial_core.scores.table import ADVICE, KNOWN_COLUMNS, SCORE, Scores
 from tiletrial_core.sheets import NO_VALUE, Sheet
 from tiletrial_core.wording import few
@@ -90,7 +90,7 @@ def with_class_scores(sheet: Sheet, columns: dict[str, str], positive: str | Non
     rows["truth"] = rows["truth"].replace(respelt)
 
     if positive is not None:
-        positive = _named_class(sheet, positive, classes)
+        positive = choose(positive, list(classes.values()), "class", sheet.name)
     elif len(classes) == 2:
         positive = classes[
             sorted(classes, key=lambda key: (not sounds_negative(key, classes), key))[1]
@@ -107,7 +107,8 @@ def with_one_score(sheet: Sheet, columns: dict[str, str], positive: str | None) 
         rows["truth"] = rows["truth"].mask(rows["truth"].isin(unsettled), "")
     pooled: dict[str, int] = {}
     if positive is not None:
-        positive = _named_class(sheet, positive, labels) if labels else positive
+        if labels:
+            positive = choose(positive, list(labels.values()), "class", sheet.name)
         others = [label for label in labels.values() if label != positive]
         negative = others[0] if len(others) == 1 else f"not {positive}"
         truth = dict.fromkeys(others, negative)
@@ -146,12 +147,3 @@ def _refuse_misspelling(sheet: Sheet, positive: str, others: list[str]) -> None:
                 f"truth {label!r} is nearly {positive!r}, and would count as negative. Correct "
                 "it, or give it a name that is less alike.",
             )
-
-
-def _named_class(sheet: Sheet, name: str, classes: dict[str, str]) -> str:
-    if fold(name) not in classes:
-        raise InputError(
-            f"{sheet.name} has no class {name!r} to take as positive. "
-            f"Choose one of: {', '.join(list(classes.values())[:10])}."
-        )
-    return classes[fold(name)]

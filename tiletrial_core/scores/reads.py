@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tiletrial_core.errors import InputError
-from tiletrial_core.names import AIDED, NO, UNAIDED, YES, fold
+from tiletrial_core.names import AIDED, NO, UNAIDED, YES, choose, fold
 from tiletrial_core.scores.table import KEY
 from tiletrial_core.sheets import NO_VALUE, Sheet, one_spelling
 
@@ -75,14 +74,9 @@ def settle_kind(sheet: Sheet, standalone: Collection[str]) -> None:
     if unknown.any():
         row = unknown.idxmax()
         raise sheet.error(row, f"'kind' is {kinds[row]!r}. Write 'human' or 'model'.")
-    readers = {fold(name): name for name in rows["reader"].unique()}
-    for name in standalone:
-        if fold(name) not in readers:
-            raise InputError(
-                f"{sheet.name} has no reader {name!r} to treat as a model. "
-                f"Its readers are: {', '.join(list(readers.values())[:30])}."
-            )
-    models = [*(readers[fold(name)] for name in standalone), *rows["reader"][kinds == "model"]]
+    readers = list(rows["reader"].unique())
+    models = [choose(name, readers, "reader", sheet.name) for name in standalone]
+    models += list(rows["reader"][kinds == "model"])
     rows["kind"] = pd.Series("human", rows.index).mask(rows["reader"].isin(set(models)), "model")
 
 
