@@ -5,6 +5,7 @@ import sys
 
 BENCHMARKS = (
     "commands",
+    "functions",
     "tiling",
     "classifiers",
     "reading_room",

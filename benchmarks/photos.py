@@ -87,23 +87,29 @@ def score(scratch: Path) -> None:
 def interfaces(scratch: Path) -> None:
     files = [scratch / f"{number}.jpg" for number in range(20)]
     for file in files:
-        file.write_bytes(phone_file("JPEG"))
+        file.write_bytes(phone_file("JPEG") + file.stem.encode())  # Or the page sees one file.
     for count in (1, 20):
         done = run(TILETRIAL, "predict", trained(scratch), *files[:count], "-o", scratch / "out")
         timed_row(f"`predict`, start-up included: {count} × 12 MP JPEG", done.seconds)
 
     with Server(trained(scratch)) as server, chromium() as browser:
-        page, times = sign_in(browser, server.coordinator_link), []
+        page = sign_in(browser, server.coordinator_link)
         report, button = page.locator("iframe[title=Report]"), page.get_by_text("Next patient")
-        for file in files[:3]:
+
+        def to_report(chosen: list[Path]) -> float:
             page.get_by_text("This is not a diagnosis").wait_for()
             start = time.perf_counter()
-            page.locator("input[type=file]").set_input_files(file)
-            page.frame_locator("iframe[title=Report]").locator(".finding").wait_for()
-            times.append(time.perf_counter() - start)
+            page.locator("input[type=file]").set_input_files(chosen)
+            pictures = page.frame_locator("iframe[title=Report]").locator("img")
+            pictures.nth(2 * len(chosen) - 1).wait_for()  # Each photograph and its heat map.
+            taken = time.perf_counter() - start
             button.click()
             report.wait_for(state="detached")
-    timed_row("The page, from dropping a 12 MP JPEG to its report", statistics.median(times))
+            return taken
+
+        for count in (1, 20):
+            taken = statistics.median(to_report(files[:count]) for _ in range(3))
+            timed_row(f"The page, from dropping {count} × 12 MP JPEG to the report", taken)
 
 
 def segment_and_measure(scratch: Path) -> None:
