@@ -7,10 +7,11 @@ from contextlib import contextmanager
 
 @contextmanager
 def collection_paused() -> Iterator[None]:
-    was_collecting = gc.isenabled()
+    if not gc.isenabled():  # Hands off: another thread's pause may be ending just now.
+        yield
+        return
     gc.disable()
     try:
         yield
     finally:
-        if was_collecting:
-            gc.enable()
+        gc.enable()
