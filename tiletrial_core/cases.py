@@ -11,7 +11,7 @@ from tiletrial_core.errors import InputError
 from tiletrial_core.files import PathLike
 from tiletrial_core.folders import folder_kind, walk
 from tiletrial_core.names import CASES_FILE, TILE_SET, YES, fold, id_aliases
-from tiletrial_core.sheets import NO_VALUE, Sheet, Table, one_spelling, read_sheet, write_csv
+from tiletrial_core.sheets import Sheet, Table, read_sheet, write_csv
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".heic", ".heif")
 
@@ -44,8 +44,8 @@ def read_cases(source: Table) -> pd.DataFrame:
     cases = sheet.rows.copy()
     if "label" not in cases:
         cases.insert(2, "label", "")
-    for column in cases.columns.intersection(list(_GROUPS)):
-        cases[column] = one_spelling(cases[column].mask(cases[column].isin(NO_VALUE), ""))
+    for column in sheet.rows.columns.intersection(list(_GROUPS)):
+        cases[column] = sheet.names(column).fillna("")
     for column in cases.columns.intersection(list(_PATHS)):
         cases[column] = _absolute(cases[column], sheet.folder)
     for column in cases.columns.intersection(list(_POSITIONS)):

@@ -42,13 +42,13 @@ def read_slide_sheet(
     If the sheet gives patients or labels, every `needed` slide must have a row.
     """
     from tiletrial_core.cases import ID_ALIASES
-    from tiletrial_core.sheets import NO_VALUE, one_spelling, read_sheet
+    from tiletrial_core.sheets import read_sheet
 
     sheet = read_sheet(source, ("slide", "patient", "label", "mpp"), ID_ALIASES | _ALIASES)
     sheet.require_values("slide")
     rows = sheet.rows
     for column in rows.columns.intersection(["patient", "label"]):
-        rows[column] = one_spelling(rows[column].mask(rows[column].isin(NO_VALUE), ""))
+        rows[column] = sheet.names(column).fillna("")
     scales = sheet.numbers("mpp") if "mpp" in rows else [math.nan] * len(rows)
 
     entries, names = {}, {}
