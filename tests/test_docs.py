@@ -137,4 +137,7 @@ def test_the_python_of_a_page_runs(page, desk, monkeypatch, capsys):
             shutil.rmtree(folder, ignore_errors=True)
         exec(block, names)
 
-    assert capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert printed
+    if page.name == "api.md":
+        assert "macro AUC" in printed
