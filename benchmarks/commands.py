@@ -27,7 +27,7 @@ readers = ["r1", "r2", "r3", "r4", "r5", "r6"]
 washout_days = 0
 simulated = true
 """
-STUDY_CASES = (800, 8000)
+TILE_COUNTS, STUDY_CASES = (2000, 20_000), (800, 8000)
 
 
 def start(scratch: Path) -> None:
@@ -64,13 +64,19 @@ def slides(scratch: Path) -> None:
     side_by_side(folders, [*commands, "predict ../model slides -o maps"])
 
 
+def tile_set(scratch: Path, count: int) -> Path:
+    """A folder with this many synthetic tiles in `tiles`."""
+    folder = scratch / f"{count} tiles"
+    folder.mkdir()
+    write_tiles(folder / "tiles", slides=count // 100, per_class=(12, 15, 73), tint_noise=20)
+    return folder
+
+
 def models(scratch: Path) -> None:
     (scratch / "tiny.toml").write_text(RECIPE)
     folders = {}
-    for count in (2000, 20_000):
-        folder = folders[f"{count:,} tiles"] = scratch / f"{count} tiles"
-        folder.mkdir()
-        write_tiles(folder / "tiles", slides=count // 100, per_class=(12, 15, 73), tint_noise=20)
+    for count in TILE_COUNTS:
+        folder = folders[f"{count:,} tiles"] = tile_set(scratch, count)
         (folder / "other.toml").write_text(RECIPE + 'pooling = ["mean"]\n')
     commands = (
         "train tiles -o model --recipe ../tiny.toml",

@@ -16,9 +16,8 @@ from openslide import OpenSlide
 import classifiers
 import reader_study
 import wsi
-from benchmarks.commands import RECIPE, STUDY_CASES, rated_study
+from benchmarks.commands import RECIPE, STUDY_CASES, TILE_COUNTS, rated_study, tile_set
 from benchmarks.harness import header, made_slide, main, row, seconds
-from tests.classifiers.samples import write_tiles
 from tests.reader_study.simulated import Simulation
 from tests.wsi.slides import feature, write_geojson
 from tiletrial_core.cases import read_cases, write_cases
@@ -71,8 +70,8 @@ def slides(scratch: Path) -> None:
 
         yield "`stream_tiles`", repeated(streamed, by_openslide)
         yield "`read_region` on the same tiles", repeated(by_region, by_openslide)
-        opened = (lambda way=way: way(path).close() for way in (wsi.open_slide, OpenSlide))
-        yield "`open_slide`", repeated(*opened)
+        opened = repeated(lambda: wsi.open_slide(path).close(), lambda: OpenSlide(path).close())
+        yield "`open_slide`", opened
         yield "`overview`", repeated(overview, lambda: OpenSlide(path).get_thumbnail((1024, 1024)))
 
     table(measure, (16, 160), "copies of 6.6 MP")
@@ -105,7 +104,8 @@ def tables(scratch: Path) -> None:
             (cases, write_cases, read_cases),
             (scores, write_scores, read_scores),
         ):
-            file, plain = folder / "table.csv", partial(frame.to_csv, folder / "plain.csv")
+            file = folder / "table.csv"
+            plain = partial(frame.to_csv, folder / "plain.csv", index=False)
             yield f"`{write.__name__}`", repeated(partial(write, frame, file), plain)
             yield f"`{read.__name__}`", repeated(partial(read, file), partial(pd.read_csv, file))
 
@@ -114,15 +114,10 @@ def tables(scratch: Path) -> None:
 
 def models(scratch: Path) -> None:
     def measure(count: int) -> Times:
-        folder = scratch / f"{count} tiles"
-        folder.mkdir()
-        tiles = write_tiles(folder / "tiles", count // 100, per_class=(12, 15, 73), tint_noise=20)
+        folder = tile_set(scratch, count)
+        tiles, model, other = folder / "tiles", folder / "model", folder / "other"
         (folder / "tiny.toml").write_text(RECIPE)
-        recipe, model, other = (
-            classifiers.load_recipe(folder / "tiny.toml"),
-            folder / "a",
-            folder / "b",
-        )
+        recipe = classifiers.load_recipe(folder / "tiny.toml")
         yield "`load_recipe`", repeated(partial(classifiers.load_recipe, folder / "tiny.toml"))
         yield "`train`", once(partial(classifiers.train, tiles, model, recipe))
         yield (
@@ -134,7 +129,7 @@ def models(scratch: Path) -> None:
         yield "`load_model`", repeated(partial(classifiers.load_model, model))
         yield "`predict`", once(partial(classifiers.predict, model, tiles, folder / "scores"))
 
-    table(measure, (2000, 20_000), "tiles")
+    table(measure, TILE_COUNTS, "tiles")
 
 
 def studies(scratch: Path) -> None:
