@@ -10,6 +10,7 @@ from reader_study.options import Scale
 Needs = Literal[
     "scores", "decisions", "grades", "numbers", "answers", "advice", "seconds", "deferred"
 ]
+Kind = Literal["confidence", "choice", "grade", "number"]
 Bounds = tuple[float, float]
 SHARE: Bounds = (0, 1)
 DIFFERENCE: Bounds = (-1, 1)
@@ -29,6 +30,7 @@ class Endpoint:
     bounds: Bounds = SHARE
     greater_is_better: bool | None = True
     joint: bool = False
+    question: str = ""
 
     @property
     def sign(self) -> int:
@@ -42,6 +44,11 @@ class Endpoint:
 
     def of_class(self, name: str) -> "Endpoint":
         return replace(self, name=f"{self.name}_{name}", title=f"{self.title} for {name}")
+
+    def of_question(self, name: str) -> "Endpoint":
+        """As it is known in the analysis of another question."""
+        title = f"{self.title} in “{name}”"
+        return replace(self, name=f"{name}:{self.name}", title=title, question=name)
 
 
 ENDPOINTS = {
@@ -74,10 +81,14 @@ COEFFICIENTS = {
     "ordinal": "weighted Fleiss' kappa",
     "continuous": "ICC(A,1)",
 }
+SCALES: dict[str, Scale] = {"choice": "nominal", "grade": "ordinal", "number": "continuous"}
 
 
 def endpoint_named(name: str) -> Endpoint:
-    """The declaration behind a name such as `accuracy` or `auc_scc`."""
+    """The declaration behind a name such as `accuracy`, `auc_scc` or `ki67:bias`."""
+    question, _, own = name.rpartition(":")
+    if question and (own in ENDPOINTS or own.partition("_")[0] in ENDPOINTS):
+        return endpoint_named(own).of_question(question)
     kind, _, class_name = name.partition("_")
     return ENDPOINTS.get(name) or ENDPOINTS[kind].of_class(class_name)
 
@@ -98,7 +109,7 @@ def class_endpoints(classes: Sequence[str], has_positive: bool) -> dict[str, End
 
 
 def answer_endpoints(
-    scale: Scale, has_truth: bool, has_advice: bool, cutoff: float | None
+    scale: Scale, has_truth: bool, has_advice: bool, cutoff: float | str | None
 ) -> dict[str, Endpoint]:
     """The endpoints of names, grades or numbers by name, the usual primary one first."""
     against_truth = {"ordinal": "grades", "continuous": "numbers"}.get(scale)
@@ -108,7 +119,8 @@ def answer_endpoints(
     if cutoff is not None:
         names = ["accuracy", "sensitivity", "specificity"] if has_truth else ["agreement_at_cutoff"]
         cut = map(endpoint_named, names)
-        found += [replace(each, title=f"{each.title} at the cut-off of {cutoff:g}") for each in cut]
+        where = f"at the cut-off of {cutoff if isinstance(cutoff, str) else format(cutoff, 'g')}"
+        found += [replace(each, title=f"{each.title} {where}") for each in cut]
     if has_advice and scale != "nominal":
         found.append(ENDPOINTS["distance_from_advice"])
     return {endpoint.name: endpoint for endpoint in found}
@@ -117,3 +129,21 @@ def answer_endpoints(
 def endpoint_names(classes: Sequence[str]) -> list[str]:
     """The names that a protocol may give its endpoints, the default first."""
     return list(dict.fromkeys([*class_endpoints(classes, len(classes) == 2), "auc", "macro_auc"]))
+
+
+def question_endpoints(
+    kind: Kind,
+    options: Sequence[str],
+    has_truth: bool,
+    has_advice: bool,
+    cutoff: float | str | None,
+    defers: bool,
+) -> dict[str, Endpoint]:
+    """What a protocol may name as endpoints of a question, the default first."""
+    if kind == "confidence" or (kind == "choice" and has_truth):
+        names = endpoint_names(options) if has_truth else ["agreement"]
+        names = ["accuracy", *names] if kind == "choice" else names
+        found = {name: endpoint_named(name) for name in names}
+    else:
+        found = answer_endpoints(SCALES[kind], has_truth, has_advice, cutoff)
+    return found | {name: ENDPOINTS[name] for name in ["seconds", *["deferred"] * defers]}
