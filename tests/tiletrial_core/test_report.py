@@ -83,3 +83,33 @@ def test_intervals_and_p_values_are_printed_without_hiding_their_side():
         "CI, upper": 0.088,
         "p": 0.0004,
     }
+
+
+class Result(report.Shown):
+    def __init__(self, *blocks):
+        self._all = blocks
+
+    def _blocks(self):
+        return self._all
+
+
+def test_a_notebook_shows_users_text_as_text_and_restyles_nothing_else(document, chromium):
+    page = chromium.new_page()
+    page.set_content("<figure id='other'></figure>" + Result(*document.blocks)._repr_html_())
+
+    assert page.locator("td:first-child").all_inner_texts() == [*HOSTILE, "absent"]
+    assert page.locator(".finding").inner_text() == HOSTILE[1]
+    assert page.locator("#other").evaluate("each => getComputedStyle(each).marginLeft") == "40px"
+
+
+def test_a_long_table_is_cut_for_show_and_whole_as_a_data_frame():
+    rows = [{"Case": number, "CI": (number / 7, 99.0)} for number in range(50)]
+    result = Result(report.Finding("So."), report.DataTable("Cases.", rows))
+
+    assert result._repr_html_().count("<tr>") == 1 + 20
+    assert "The first 20 of 50 rows." in result._repr_html_()
+    assert result.tables["Cases"].iloc[-1].to_dict() == {
+        "Case": 49,
+        "CI, lower": 7,
+        "CI, upper": 99,
+    }

@@ -14,6 +14,7 @@ from tiletrial_core.report.document import (
     printed,
 )
 from tiletrial_core.report.html import to_html, write_report
+from tiletrial_core.report.notebook import Shown
 from tiletrial_core.report.pdf import to_pdf
 from tiletrial_core.report.workbook import to_xlsx
 
@@ -28,6 +29,7 @@ __all__ = [
     "Heading",
     "Paragraph",
     "Picture",
+    "Shown",
     "printed",
     "to_html",
     "to_pdf",

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from typing import Literal
 
@@ -68,6 +68,22 @@ class DataTable:
             [printed(row.get(column), self.formats.get(column)) for column in columns]
             for row in self.rows
         ]
+
+    def with_limits_apart(self) -> "DataTable":
+        """Give each interval two columns, so that its limits stay numbers."""
+        intervals = {name for row in self.rows for name in row if isinstance(row[name], tuple)}
+        rows, columns = [], self.columns
+        for row in self.rows:
+            cells: dict[str, object] = {}
+            for name in columns:
+                cell = row.get(name)
+                if name in intervals:
+                    low, high = cell if isinstance(cell, tuple) else (None, None)
+                    cells |= {f"{name}, lower": low, f"{name}, upper": high}
+                else:
+                    cells[name] = cell
+            rows.append(cells)
+        return replace(self, rows=rows)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from tiletrial_core.names import REPORT_FILE
 from tiletrial_core.report.document import Document
 
 
-def to_html(document: Document) -> str:
+def to_html(document: Document, template: str = "report.html") -> str:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     environment = Environment(
@@ -19,7 +19,7 @@ def to_html(document: Document) -> str:
         lstrip_blocks=True,
     )
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
-    return environment.get_template("report.html").render(document=document)
+    return environment.get_template(template).render(document=document)
 
 
 def write_report(document: Document, folder: Path) -> None:

@@ -2,7 +2,6 @@
 
 import io
 import re
-from dataclasses import replace
 
 from tiletrial_core.report.document import DataTable, Document, is_figure
 
@@ -20,7 +19,7 @@ def to_xlsx(document: Document) -> bytes:
         for _, label, table in document.numbered():
             if not isinstance(table, DataTable):
                 continue
-            table = _with_limits_apart(table)
+            table = table.with_limits_apart()
             sheet = book.add_worksheet(_sheet_name(label, table.name))
             # `write_string` never makes a formula or a link of what users typed.
             for place, column in enumerate(table.columns):
@@ -37,23 +36,6 @@ def to_xlsx(document: Document) -> bytes:
             sheet.write_string(1, 0, f"{document.subtitle.rstrip('.')}. {table.note}".strip())
             sheet.freeze_panes(_HEADER_ROW + 1, 0)
     return content.getvalue()
-
-
-def _with_limits_apart(table: DataTable) -> DataTable:
-    """Give each interval two columns, so that its limits stay numbers."""
-    intervals = {name for row in table.rows for name in row if isinstance(row[name], tuple)}
-    rows, columns = [], table.columns
-    for row in table.rows:
-        cells: dict[str, object] = {}
-        for name in columns:
-            cell = row.get(name)
-            if name in intervals:
-                low, high = cell if isinstance(cell, tuple) else (None, None)
-                cells |= {f"{name}, lower": low, f"{name}, upper": high}
-            else:
-                cells[name] = cell
-        rows.append(cells)
-    return replace(table, rows=rows)
 
 
 def _sheet_name(label: str, name: str) -> str:
