@@ -14,9 +14,9 @@ _grid = partial(_repeated, "Variants", help="One to compare.")
 _EXPLAIN = Option("Output", None, "Add Grad-CAM pictures, named in the score table.")
 _SPLIT_BY = "By default a patient, or else a slide, stays on one side. 'tile' lets them leak."
 _MODEL = (
-    "vgg16, resnet18, resnet50, dinov2-small, dinov2-base, hrnet-w18, densenet169, a name on "
-    "huggingface.co, a folder of weights, or a trained model's folder. For lesion-features: svm, "
-    "knn, naive-bayes or ann."
+    "A short name such as dinov2-small, resnet50, uni, virchow2 or phikon (docs/encoders.md lists "
+    "them), a name on huggingface.co, a folder of weights, an ONNX file, or a trained model's "
+    "folder. For lesion-features: svm, knn, naive-bayes or ann."
 )
 
 

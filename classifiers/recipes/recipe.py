@@ -24,7 +24,8 @@ _ANY_CASE = BeforeValidator(lambda word: word.lower() if isinstance(word, str) e
 
 # Whether a patient scores as their most suspicious image, or as the mean of their images.
 PatientRule = Literal["max", "mean"]
-Pooling = Literal["mean", "spread"]
+Pooling = Literal["mean", "spread", "token"]
+NamedStages = Literal["last", "early", "published", "auto"]
 Optimizer = Annotated[Literal["sgdm", "sam", "adam"], _ANY_CASE]
 Schedule = Annotated[Literal["constant", "decay", "cosine", "steps"], _ANY_CASE]
 
@@ -34,7 +35,7 @@ class Network(Settings):
 
     model: str = "resnet50"
     size: int = Field(default=224, ge=32, le=2048)
-    stages: Literal["last", "early"] | tuple[Annotated[int, Field(ge=1)], ...] = "last"
+    stages: NamedStages | tuple[Annotated[int, Field(ge=1)], ...] = "last"
     pooling: tuple[Pooling, ...] = Field(default=("mean",), min_length=1)
     views: Literal[1, 2, 4, 8] = 1
 
@@ -218,7 +219,7 @@ def load_recipe(recipe: PathLike | Recipe) -> Recipe:
         raise InputError(f"No recipe '{recipe}'. Give a TOML file, or {_choices()}.")
     loaded = validated(Recipe, {"name": path.stem, **_inherited(path)}, path)
     beside = path.parent / loaded.network.model
-    return loaded.changed(network={"model": str(beside.resolve())}) if beside.is_dir() else loaded
+    return loaded.changed(network={"model": str(beside.resolve())}) if beside.exists() else loaded
 
 
 def _inherited(path: Path) -> dict[str, Any]:
