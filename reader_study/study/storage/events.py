@@ -4,7 +4,7 @@ Stored entries never change, so a field added later needs a default.
 """
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import ClassVar, get_args
 
@@ -37,7 +37,10 @@ class Migrated(Created):
 
 @dataclass
 class Answered(_Event):
-    """`track` is the hash of where the reader looked. `step` is in format 1 only, and unused."""
+    """`track` is the hash of where the reader looked, and `texts` their free text by question.
+
+    `step` is in format 1 only, and unused.
+    """
 
     action = "answered"
     case: str
@@ -47,6 +50,7 @@ class Answered(_Event):
     value: Value
     seconds: float
     track: str = ""
+    texts: dict[str, str] = field(default_factory=dict)
     step: int | None = None
 
 
@@ -61,6 +65,7 @@ class Corrected(_Event):
     seconds: float
     repeat: int | None = None
     track: str = ""
+    texts: dict[str, str] = field(default_factory=dict)
     step: int | None = None
 
 
@@ -163,7 +168,7 @@ _TYPES = {kind.action: kind for kind in get_args(Event)}
 
 def detail_of(event: Event) -> dict[str, object]:
     """Its fields, without those left at their default."""
-    defaults = vars(type(event))
+    defaults = {"texts": {}, **vars(type(event))}
     return {key: value for key, value in vars(event).items() if value != defaults.get(key, ...)}
 
 

@@ -26,6 +26,7 @@ class Answer:
     given_at: float
     changed_at: float
     tracks: tuple[str, ...] = ()
+    texts: dict[str, str] = field(default_factory=dict)
     corrections: int = 0
 
     @property
@@ -56,7 +57,9 @@ class Work:
         # A washout starts at the last answer, and in format 1 time can run back.
         changed_at = max(time, self.in_order[-1].changed_at) if self.in_order else time
         key, tracks = (event.case, event.arm, event.repeat), (event.track,) if event.track else ()
-        answer = Answer(*key, event.practice, event.value, event.seconds, time, changed_at, tracks)
+        answer = Answer(
+            *key, event.practice, event.value, event.seconds, time, changed_at, tracks, event.texts
+        )
         self.answers[key] = answer
         self.in_order.append(answer)
         self.moved_at = time
@@ -65,7 +68,7 @@ class Work:
         # Format 1 names no repeat, but could correct only the last answer.
         repeat = self.in_order[-1].repeat if event.repeat is None else event.repeat
         answer = self.answers[event.case, event.arm, repeat]
-        answer.value, answer.changed_at = event.value, time
+        answer.value, answer.texts, answer.changed_at = event.value, event.texts, time
         answer.seconds += event.seconds
         answer.tracks += (event.track,) if event.track else ()
         answer.corrections += 1

@@ -2,15 +2,17 @@
 
 import json
 import secrets
+from collections.abc import Sequence
 
 import sqlalchemy as sa
 
 from reader_study.study.storage import database
-from reader_study.study.storage.chain import TamperedError, sha256
+from reader_study.study.storage.chain import Entry, TamperedError, sha256
 
 KEY = "remark"
-# A flag's comment, the reason for a withdrawal, and what an exported file is known by.
-_PRIVATE = ("comment", "reason", "file")
+# The fields of events that hold someone's own words, and what an exported file is known by.
+_PRIVATE = ("comment", "reason", "texts", "file")
+_IN_ONE_QUERY = 900
 
 
 def set_apart(connection: sa.Connection, detail: dict[str, object]) -> dict[str, object]:
@@ -28,14 +30,22 @@ def store(connection: sa.Connection, remark: str) -> None:
 
 
 def remark_of(connection: sa.Connection, number: int, detail: str) -> str:
-    """The stored remark that entry `number` refers to, checked; or "" if there is none."""
-    if f'"{KEY}": ' not in detail or KEY not in (values := json.loads(detail)):
-        return ""
-    remarks = database.remarks.c
-    content = connection.scalar(sa.select(remarks.content).where(remarks.hash == values[KEY]))
-    if content is None or sha256(content) != values[KEY]:
-        raise TamperedError(f"the remark of entry {number} was edited or deleted")
-    return str(content)
+    return of_entries(connection, [Entry(number, "", "", "", detail, "")])[0]
+
+
+def of_entries(connection: sa.Connection, entries: Sequence[Entry]) -> list[str]:
+    """The stored remark that each entry refers to, checked; or "" where there is none."""
+    mark = f'"{KEY}": '
+    hashes = [json.loads(e.detail).get(KEY, "") if mark in e.detail else "" for e in entries]
+    wanted, found = [digest for digest in hashes if digest], {"": ""}
+    for start in range(0, len(wanted), _IN_ONE_QUERY):
+        some = database.remarks.c.hash.in_(wanted[start : start + _IN_ONE_QUERY])
+        rows = connection.execute(sa.select(database.remarks).where(some))
+        found |= {digest: content for digest, content in rows if sha256(content) == digest}
+    for entry, digest in zip(entries, hashes, strict=True):
+        if digest not in found:
+            raise TamperedError(f"the remark of entry {entry.number} was edited or deleted")
+    return [found[digest] for digest in hashes]
 
 
 def restored(detail: str, remark: str) -> str:
