@@ -1,16 +1,24 @@
-"""Which faster arithmetic leaves a model's answers as they are."""
+"""Which faster arithmetic leaves a model as right and as well calibrated as float32."""
 
 import numpy as np
 
 from classifiers.evaluation.metrics import macro_auc
+from classifiers.learners.calibration import log_loss
 from classifiers.learners.learner import Fit, Learner
-from classifiers.models.card import PrecisionTrial
+from classifiers.models.card import PrecisionTrial, Validated
 from classifiers.networks.engines import Engine, Precision, precisions_here
 from tiletrial_core.progress import progress
+from tiletrial_core.stats.decisions import calibration
 
-MAX_AUC_CHANGE = 0.002
+MAX_AUC_CHANGE, MAX_ACCURACY_LOSS, MAX_LOG_LOSS_RISE = 0.002, 0.005, 0.005
 MIN_SAME_TOP_CLASS = 0.995
-CLOSE, MIN_CLOSE = 0.03, 0.99
+# A few easy validation cases would pass any arithmetic, however far it moved the scores.
+CLOSE, MIN_CLOSE = 0.03, 0.95
+RULE = (
+    f"To pass, a precision loses at most {MAX_AUC_CHANGE} of float32's AUC and {MAX_ACCURACY_LOSS} "
+    f"of its accuracy, raises the log loss by at most {MAX_LOG_LOSS_RISE}, and keeps "
+    f"{MIN_CLOSE:.0%} of probabilities within {CLOSE}. Test scores always come from float32."
+)
 
 _MAX_CASES = 600
 
@@ -41,18 +49,34 @@ def try_precisions(
 def judge(
     precision: Precision, labels: np.ndarray, exact: np.ndarray, tried: np.ndarray
 ) -> PrecisionTrial:
-    """Hold one precision's probabilities against those of float32."""
-    # With one class in validation there is no AUC to change.
-    auc_change = float(np.nan_to_num(macro_auc(labels, tried) - macro_auc(labels, exact)))
-    same = float(np.mean(tried.argmax(axis=1) == exact.argmax(axis=1)))
+    """Hold one precision's own figures against those of float32 on the same cases."""
+    own, float32 = validate(labels, tried), validate(labels, exact)
+    auc_change = (own.auc or 0) - (float32.auc or 0)
     close = float(np.mean(np.abs(tried - exact) <= CLOSE))
     return PrecisionTrial(
         precision=precision,
         cases=len(labels),
         auc_change=auc_change,
-        same_top_class=same,
+        same_top_class=np.mean(tried.argmax(axis=1) == exact.argmax(axis=1)),
         close_probabilities=close,
-        passed=abs(auc_change) <= MAX_AUC_CHANGE
-        and same >= MIN_SAME_TOP_CLASS
-        and close >= MIN_CLOSE,
+        own=own,
+        float32=float32,
+        passed=auc_change >= -MAX_AUC_CHANGE
+        and round(float32.accuracy - own.accuracy, 9) <= MAX_ACCURACY_LOSS
+        and own.log_loss - float32.log_loss <= MAX_LOG_LOSS_RISE
+        and close >= MIN_CLOSE
+        and np.isfinite(tried).all(),
+    )
+
+
+def validate(labels: np.ndarray, probabilities: np.ndarray) -> Validated:
+    """The figures of validation cases. A probability that overflowed counts as zero."""
+    probabilities = np.nan_to_num(probabilities).clip(min=np.finfo(np.float32).tiny)
+    auc, right = macro_auc(labels, probabilities), probabilities.argmax(axis=1) == labels
+    return Validated(
+        cases=len(labels),
+        auc=None if np.isnan(auc) else auc,
+        accuracy=right.mean(),
+        log_loss=log_loss(np.log(probabilities), labels),
+        calibration_error=calibration(probabilities.max(axis=1), right).error,
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import tee
+from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,9 +14,6 @@ from classifiers.inference.explanations import explained
 from classifiers.models.card import Card
 from classifiers.models.model import Model, load_model
 from classifiers.networks.engines import Engine, Precision
-from tiletrial_core.streams import batched
-
-_IMAGES_AT_THE_HEAD = 32
 
 
 class Scored(NamedTuple):
@@ -49,13 +46,7 @@ class Scorer:
                     model.head.probabilities(features), model.unfamiliar(features), picture
                 )
             return
-        kept, fed = tee(samples)
-        encoded = engine.features(sample.pixels for sample in fed)
-        inputs = (np.concatenate([own, x.metadata]) for own, x in zip(encoded, kept, strict=True))
-        for block in map(np.array, batched(inputs, _IMAGES_AT_THE_HEAD)):
-            known = model.familiarity
-            marks = known.unfamiliar(block).tolist() if known else [None] * len(block)
-            yield from map(Scored, model.head.probabilities(block), marks)
+        yield from starmap(Scored, model.scored(engine, samples))
 
 
 @lru_cache(maxsize=1)

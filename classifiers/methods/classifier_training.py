@@ -12,7 +12,7 @@ from classifiers.evaluation.folds import FOLDS_FILE, check_decisions, triage_of
 from classifiers.evaluation.metrics import HEADLINE
 from classifiers.evaluation.outcomes import Outcome, evaluate, pooled_tests
 from classifiers.evaluation.performance import Performance
-from classifiers.evaluation.precision import try_precisions
+from classifiers.evaluation.precision import try_precisions, validate
 from classifiers.evaluation.shortcuts import find_shortcuts
 from classifiers.images import quality
 from classifiers.inference import explanations
@@ -104,6 +104,7 @@ def _card(
         scale=scale,
         precision="float32",
         precision_trials=tuple(trials),
+        validated=validate(dataset.labels[outcome.validation_rows], outcome.validation),
         recipe=recipe.model_dump(mode="json"),
         seed=learner.seed,
         hashes=hashes,

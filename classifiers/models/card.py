@@ -64,8 +64,21 @@ def _loosest_filters(cases: pd.DataFrame) -> str:
     return TileOptions(**used.dropna(axis="columns").min().to_dict()).filters
 
 
+class Validated(Settings):
+    """How right and how well calibrated a model is on validation cases. One class gives no AUC."""
+
+    cases: int
+    auc: float | None
+    accuracy: float
+    log_loss: float
+    calibration_error: float
+
+
 class PrecisionTrial(Settings):
-    """One precision's agreement with float32 on validation cases."""
+    """A precision on validation cases: its agreement with float32, and the figures of both.
+
+    Format 1 has only the agreement.
+    """
 
     precision: Precision
     cases: int
@@ -73,6 +86,8 @@ class PrecisionTrial(Settings):
     same_top_class: float
     close_probabilities: float
     passed: bool
+    own: Validated | None = None
+    float32: Validated | None = None
 
 
 class Threshold(Settings):
@@ -101,13 +116,14 @@ class BaseCard(Settings):
 
 
 class Card(BaseCard):
-    """A classifier's card."""
+    """A classifier's card. `validated` is in float32, and missing from format 1."""
 
     classes: tuple[str, ...]
     views: Literal[1, 2, 4, 8]
     scale: Scale
     precision: Precision
     precision_trials: tuple[PrecisionTrial, ...]
+    validated: Validated | None = None
     metadata: tuple[Column, ...] = ()
     thresholds: dict[str, Threshold] = Field(default_factory=dict)
 

@@ -1,40 +1,112 @@
 """The model folder: a card in JSON and tensors in safetensors. Neither can hold code."""
 
 import hashlib
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import tee
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 import safetensors.numpy
 
+from classifiers.data.metadata import encode
+from classifiers.images.samples import Sample
+from classifiers.models.arrays import Images, Place, squares
 from classifiers.models.card import BaseCard, Card
+from classifiers.models.description import card_blocks
 from classifiers.models.familiarity import Familiarity
 from classifiers.models.heads import Head
 from classifiers.networks.architectures import Encoder
+from classifiers.networks.engines import Engine
 from tiletrial_core.errors import InputError
 from tiletrial_core.files import MEGABYTE, PathLike, read_bytes, write_bytes
 from tiletrial_core.folders import mark_folder, open_folder
 from tiletrial_core.names import MODEL
+from tiletrial_core.report import Block, Shown
+from tiletrial_core.scores import SCORE
 from tiletrial_core.settings import read_settings, write_settings
+from tiletrial_core.streams import batched
 
 KIND, VERSION = MODEL, 2
 CARD_FILE, WEIGHTS_FILE = "model.json", "weights.safetensors"
 
 _MAX_CARD_BYTES, _MAX_WEIGHTS_BYTES = 500 * MEGABYTE, 8000 * MEGABYTE
 _HEAD = "head/"
+_IMAGES_AT_THE_HEAD = 32
 
 AnyCard = TypeVar("AnyCard", bound=BaseCard)
 
 
-@dataclass(frozen=True)
-class Model:
+@dataclass(frozen=True, repr=False)
+class Model(Shown):
     """A trained, calibrated classifier. One of format 1 has no `familiarity`."""
 
     card: Card
     encoder: Encoder
     head: Head
     familiarity: Familiarity | None
+
+    def score(
+        self,
+        images: Images,
+        mpp: float | None = None,
+        whole: bool = False,
+        normalised: bool = False,
+        metadata: pd.DataFrame | None = None,
+    ) -> pd.DataFrame:
+        """Score an RGB array of any size, a batch of them, or a list of arrays or Pillow images.
+
+        An image no larger than a training tile, or a photograph, gets one row, with the scores
+        that `predict` gives its file. A larger region gets a row for each tile that covers it.
+
+        `mpp` is a pixel's width in micrometres, if it is not that of the training tiles. `whole`
+        shrinks every image to one tile. `normalised` says that the stain was normalised as in
+        training. `metadata` has a row for each image, if the model takes any.
+
+        >>> model, region = load_model("model"), np.full((64, 96, 3), (130, 80, 160), np.uint8)
+        >>> list(model.score(region[:32, :32]))
+        ['image', 'x', 'y', 'width', 'height', 'call', 'score_normal', 'score_other', 'score_scc',
+         'unfamiliar']
+        >>> len(model.score(region)), len(model.score(region, mpp=0.5))
+        (6, 2)
+        """
+        card = self.card
+        if card.scale.stain and not normalised:
+            raise InputError(
+                f"{card.name} learned from tiles cut with --stain {card.scale.stain}. Take yours "
+                f"from wsi.stream_tiles(slide, stain={card.scale.stain!r}), and give "
+                "normalised=True."
+            )
+        inputs, places = _encoded(metadata, card), []
+
+        def samples() -> Iterator[Sample]:
+            for place, pixels in squares(images, card, mpp, whole):
+                if card.metadata and place.image >= len(inputs):
+                    raise InputError(f"The metadata has no row for image {place.image}.")
+                places.append(place)
+                yield Sample(pixels, metadata=inputs[place.image if card.metadata else 0])
+
+        scored = list(self.scored(self._engine, samples()))
+        probabilities = np.reshape([each for each, _ in scored], (-1, len(card.classes)))
+        rows = pd.DataFrame(places, columns=list(Place._fields))
+        rows["call"] = np.array(card.classes)[probabilities.argmax(axis=1)]
+        rows[[SCORE + name for name in card.classes]] = probabilities
+        return rows.assign(unfamiliar=pd.array([mark for _, mark in scored], "boolean"))
+
+    def scored(
+        self, engine: Engine, samples: Iterable[Sample]
+    ) -> Iterator[tuple[np.ndarray, bool | None]]:
+        """Each sample's probabilities, and whether it is unfamiliar."""
+        kept, fed = tee(samples)
+        encoded = engine.features(sample.pixels for sample in fed)
+        inputs = (np.concatenate([own, x.metadata]) for own, x in zip(encoded, kept, strict=True))
+        for block in map(np.array, batched(inputs, _IMAGES_AT_THE_HEAD)):
+            known = self.familiarity
+            marks = known.unfamiliar(block).tolist() if known else [None] * len(block)
+            yield from zip(self.head.probabilities(block), marks, strict=True)
 
     def unfamiliar(self, features: np.ndarray) -> bool | None:
         """Whether the image with these features is unlike the training images, if that is known."""
@@ -51,6 +123,22 @@ class Model:
         head = {_HEAD + name: values for name, values in self.head.tensors().items()}
         familiarity = self.familiarity.tensors() if self.familiarity else {}
         write_model(folder, KIND, VERSION, self.card, self.encoder.weights | head | familiarity)
+
+    @cached_property
+    def _engine(self) -> Engine:
+        return Engine(self.encoder, self.card.views)
+
+    def _blocks(self) -> Sequence[Block]:
+        return card_blocks(self.card)
+
+    def __repr__(self) -> str:
+        return f"Model({self.card.name!r}, classes={self.card.classes})"
+
+
+def _encoded(metadata: pd.DataFrame | None, card: Card) -> np.ndarray:
+    """The head's further inputs, by image; one empty row if it takes none."""
+    table = pd.DataFrame(metadata if card.metadata else {"case": [0]}).reset_index(drop=True)
+    return encode(table.assign(case=table.index.astype(str)), card.metadata, "The metadata")
 
 
 def write_model(
@@ -89,7 +177,11 @@ def read_tensors(folder: PathLike, hashes: dict[str, str]) -> dict[str, np.ndarr
 
 
 def load_model(folder: PathLike) -> Model:
-    """Open a model folder. Its tensors are checked against the card, and no code is run."""
+    """Open a model folder. Its tensors are checked against the card, and no code is run.
+
+    >>> load_model("model")
+    Model('tiny', classes=('normal', 'other', 'scc'))
+    """
     card = read_card(folder)
     weights = read_tensors(folder, card.hashes)
     head = {name.removeprefix(_HEAD): weights.pop(name) for name in list(weights) if _HEAD in name}

@@ -54,15 +54,20 @@ def test_a_class_that_validation_lacks_can_still_be_named():
     ("rows", "value", "passed"),
     [
         (slice(0, 0), 0, True),
-        (slice(0, 9), 0.14, True),
-        (slice(0, 11), 0.14, False),  # Too many probabilities move by more than 0.03.
-        (slice(480, 484), 0.505, True),
-        (slice(480, 486), 0.505, False),  # Too many cases change their top class.
-        (slice(0, 2), 0.99, False),  # The AUC falls by 0.004.
+        (slice(0, 49), 0.06, True),
+        (slice(0, 51), 0.06, False),  # Too many probabilities move by more than 0.03.
+        (slice(480, 485), 0.505, True),
+        (slice(480, 486), 0.505, False),  # The accuracy falls by 0.006.
+        (slice(500, 520), 0.505, True),  # As many other calls, but they are now right.
+        (slice(0, 150), 0.125, True),
+        (slice(0, 200), 0.125, False),  # The log loss rises by 0.0056.
+        (slice(0, 2), 0.901, False),  # The AUC falls by 0.004.
+        (slice(520, 521), np.nan, False),
     ],
 )
 def test_each_limit_on_a_faster_precision_binds_by_itself(rows, value, passed):
-    labels, exact = np.repeat([0, 1], 500), np.repeat([0.1, 0.495, 0.9], [480, 20, 500])
+    labels = np.repeat([0, 1], 500)
+    exact = np.repeat([0.1, 0.495, 0.499, 0.9], [480, 20, 20, 480])
     tried = exact.copy()
     tried[rows] = value
     trial = judge("bfloat16", labels, np.c_[1 - exact, exact], np.c_[1 - tried, tried])
