@@ -129,7 +129,7 @@ def _sections(
     }
     if isinstance(panel, AnswerPanel):
         answered = cast(Reads[AnswerPanel], reads)
-        found["answers"] = answers.describe(answered)
+        found["answers"] = answers.describe(answered, options.fixed)
         found["agreement"] = answers.coefficients(answered)
     else:
         _add_sections_of_scores(found, cast(Reads[ScorePanel], reads), source)

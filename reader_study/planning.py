@@ -4,20 +4,20 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from math import prod
 from typing import Any, cast
 
-from reader_study.options import Fixed, Options, PlanOptions
+from reader_study.options import Options, PlanOptions
 from reader_study.report import plan_text
 from reader_study.report.files import Result, strict
 from reader_study.sources import load
 from reader_study.statistics.endpoints import ENDPOINTS, Endpoint
 from reader_study.statistics.reads import arrange
 from reader_study.statistics.sections.performance import check_margin, primary_endpoints
-from reader_study.statistics.sizing.pilot import from_pilot
+from reader_study.statistics.sizing.pilot import correlations_of, from_pilot
 from reader_study.statistics.sizing.power import (
     LARGEST,
     Aim,
+    Aims,
     Assumptions,
     Correlations,
     Size,
@@ -27,6 +27,7 @@ from reader_study.statistics.sizing.power import (
 from reader_study.statistics.sizing.results import Basis, Count, Curve, PlanResults, Sized, Sizes
 from tiletrial_core.errors import InputError
 from tiletrial_core.report import Document
+from tiletrial_core.stats.uncertainty import Floats
 from tiletrial_core.tables.sheets import Table
 
 PLAN_FORMAT = 1
@@ -76,9 +77,9 @@ def power(pilot: Table | None = None, **options: Any) -> Plan:
     readers, slides, tiles, cases = given.values()
     effect, target, fixed = plan.effect, plan.target, plan.fixed
     _check(given, target)
-    if effect is None and plan.margin:
-        effect = 0
+    alike = None
     if pilot is None:
+        effect = 0 if effect is None and plan.margin else effect
         check_margin(ENDPOINTS["auc"], plan.margin)
         _check_effect(ENDPOINTS["auc"], effect or 0)
         if plan.co_primary:
@@ -94,7 +95,7 @@ def power(pilot: Table | None = None, **options: Any) -> Plan:
         option = unused[0].replace("_", "-")
         raise InputError(f"--{option} is for planning without a pilot. Give one or the other.")
     else:
-        aims, basis = _read_pilot(
+        aims, alike, basis = _read_pilot(
             pilot,
             plan.for_pilot,
             None if plan.correlations is None else _checked(plan.correlations),
@@ -111,7 +112,7 @@ def power(pilot: Table | None = None, **options: Any) -> Plan:
         )
     endpoint, *others = aims
     if effect is None:
-        effect = basis["pilot_effect"]
+        effect = 0 if aims[endpoint].margin else basis["pilot_effect"]
     _check_effect(endpoint, effect)
     aims[endpoint] = aims[endpoint]._replace(gain=effect * endpoint.sign)
     _check_aims(aims)
@@ -122,7 +123,11 @@ def power(pilot: Table | None = None, **options: Any) -> Plan:
         sizes["tiles"] = basis.get("pilot_tiles", USUAL_TILES)
     solved = next((name for name in reversed(sizes) if sizes[name] is None), None)
     panels = USUAL_READERS if not readers and solved != "readers" else [readers]
-    designs = [_design(aims, target, fixed, sizes | {"readers": count}, solved) for count in panels]
+    together = Aims(list(aims.values()), alike)
+    least = _LEAST | {"readers": 2 + any(each.joint for each in aims)}
+    if readers and readers < least["readers"]:
+        raise InputError("Two readers cannot show how pairs differ. Give --readers 3 or more.")
+    designs = [_design(together, plan, sizes | {"readers": n}, solved, least) for n in panels]
     found = Sizes(
         format=PLAN_FORMAT,
         effect=effect,
@@ -133,8 +138,8 @@ def power(pilot: Table | None = None, **options: Any) -> Plan:
         basis=basis,
         variances=asdict(aims[endpoint].variances),
     )
-    if plan.margin:
-        found["margin"] = plan.margin
+    if margin := aims[endpoint].margin:
+        found["margin"] = margin
     if others:
         found["co_primary"] = {
             each.title: {"effect": aims[each].gain * each.sign, "margin": aims[each].margin}
@@ -149,11 +154,11 @@ def power(pilot: Table | None = None, **options: Any) -> Plan:
 
 
 def _design(
-    aims: Mapping[Endpoint, Aim],
-    target: float,
-    fixed: Fixed,
+    aims: Aims,
+    plan: PlanOptions,
     sizes: dict[Count, Any],
     solved: Count | None,
+    fewest: Mapping[Count, int],
 ) -> Sized:
     """One study's size and power, with power against the size that was solved for."""
     varied: Count = solved or ("cases" if "cases" in sizes else "slides")
@@ -161,11 +166,10 @@ def _design(
     def power_at(count: int) -> float:
         own = sizes | {varied: count}
         size = Size(own["readers"], own.get("slides"), own.get("tiles") or own["cases"])
-        return prod(aim.power(size, fixed) for aim in aims.values())
+        return aims.power(size, plan.fixed)
 
-    least, most = _LEAST[varied], LARGEST[varied]
-    least += varied == "readers" and any(endpoint.joint for endpoint in aims)
-    count = smallest(power_at, target, least, most) if solved else sizes[varied]
+    least, most = fewest[varied], LARGEST[varied]
+    count = smallest(power_at, plan.target, least, most) if solved else sizes[varied]
     end = max(2 * count, 10) if count else {"readers": 40, "cases": 2_000}.get(varied, 200)
     counts = sorted(
         {least + (end - least) * n**2 // _CURVE_POINTS**2 for n in range(_CURVE_POINTS + 1)}
@@ -209,16 +213,14 @@ def _checked(correlations: Sequence[float]) -> Correlations:
 
 def _read_pilot(
     pilot: Table, options: Options, correlations: Correlations | None
-) -> tuple[dict[Endpoint, Aim], Basis]:
+) -> tuple[dict[Endpoint, Aim], Floats | None, Basis]:
     source = load(pilot, options)
     reads, name = arrange(source.ratings, source.options), source.ratings.name
     panel, margins = reads.panel, primary_endpoints(reads, source.options)
     pilots = {each: from_pilot(panel, each, name, correlations) for each in margins}
     endpoint, found = next(iter(pilots.items()))
     aims = {
-        each: Aim(
-            own.variances, 0 if margins[each] else own.effect * each.sign, margins[each], own.pairs
-        )
+        each: Aim(own.variances, 0 if margins[each] else own.effect * each.sign, margins[each])
         for each, own in pilots.items()
     }
     stated = dict(zip(("r1", "r2", "r3"), correlations or (), strict=False))
@@ -237,7 +239,8 @@ def _read_pilot(
         "pilot_crossed": bool(panel.made[:2].all()),
         "stated_correlations": {name: stated[name] for name in found.stated},
     }
-    return aims, basis
+    gains = [None if each.question else own.gains for each, own in pilots.items()]
+    return aims, correlations_of(gains) if len(aims) > 1 else None, basis
 
 
 def _check_effect(endpoint: Endpoint, effect: float) -> None:

@@ -125,8 +125,8 @@ def method(plan: Sizes) -> str:
     sides, level = ("one", "2.5%") if "margin" in plan else ("two", "5%")
     if "co_primary" in plan:
         degrees += (
-            " The powers of co-primary endpoints are multiplied, as if their errors were "
-            "independent. Each has the pilot's difference, or none if it has a margin."
+            " Co-primary endpoints of one question correlate as they did in the pilot. Each has "
+            "the pilot's difference, or none if it has a margin."
         )
     return (
         f"Power is that of the {sides}-sided Obuchowski-Rockette-Hillis test at the {level} level, "

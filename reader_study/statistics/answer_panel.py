@@ -78,6 +78,10 @@ class AnswerPanel(Panel):
             advice=None if self.advice is None else self.advice[:, keep],
         )
 
+    def only_readers(self, places: Integers) -> Self:
+        advice = None if self.advice is None else self.advice[places]
+        return replace(super().only_readers(places), answers=self.answers[:, places], advice=advice)
+
     def only_arm(self, place: int) -> Self:
         return replace(super().only_arm(place), answers=self.answers[[place]])
 

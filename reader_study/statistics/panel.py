@@ -85,6 +85,10 @@ class Panel(ABC):
             self, units=Units.of(int(keep.sum()), self.units.of_case[keep]), conduct=kept
         )
 
+    def only_readers(self, places: Integers) -> Self:
+        kept = {name: each[:, places] for name, each in self.conduct.items()}
+        return replace(self, readers=[self.readers[place] for place in places], conduct=kept)
+
     def only_arm(self, place: int) -> Self:
         kept = {name: each[[place]] for name, each in self.conduct.items()}
         return replace(self, arms=[self.arms[place]], conduct=kept)
@@ -148,6 +152,10 @@ class ScorePanel(Panel):
         votes = None if self.votes is None else self.votes[:, :, keep]
         part = super().only_cases(keep)
         return replace(part, truth=self.truth[keep], scores=self.scores[:, :, keep], votes=votes)
+
+    def only_readers(self, places: Integers) -> Self:
+        votes = None if self.votes is None else self.votes[:, places]
+        return replace(super().only_readers(places), scores=self.scores[:, places], votes=votes)
 
     def only_arm(self, place: int) -> Self:
         votes = None if self.votes is None else self.votes[[place]]

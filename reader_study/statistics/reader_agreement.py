@@ -25,13 +25,13 @@ def agreement(answers: Floats, units: Units, scale: Scale) -> Statistic:
         value = np.full(len(readers), np.nan)
         deviations = np.full((len(readers), units.count), np.nan)
         if readers.sum() > 1:
-            found = _pseudo_values(_coefficient(own[readers], units, scale))
+            found = pseudo_values(_coefficient(own[readers], units, scale))
             value[readers], deviations[readers] = found.value, found.deviations
         arms.append(Statistic(value, deviations, units.df))
     return stack(arms)
 
 
-def _pseudo_values(found: Statistic) -> Statistic:
+def pseudo_values(found: Statistic) -> Statistic:
     """From the coefficient of all readers, followed by that without each of them."""
     others = len(found.value) - 2
 
@@ -46,17 +46,17 @@ def _pseudo_values(found: Statistic) -> Statistic:
 
 def _coefficient(answers: Floats, units: Units, scale: Scale) -> Statistic:
     made = ~np.isnan(answers)
-    count = _totals(made)
+    count = reader_totals(made)
     if scale == "nominal":
-        chosen = [_totals(answers == name) for name in np.unique(answers[made])]
+        chosen = [reader_totals(answers == name) for name in np.unique(answers[made])]
         weight = np.nan_to_num(divide(count > 1, count))
         unlike = divide(count**2 - sum(each**2 for each in chosen), count * (count - 1))
         parts = [count > 1, np.nan_to_num(unlike), *(each * weight for each in chosen)]
         return units.of_sums(_kappa, *parts)
     # Standardised, so that squares keep their digits.
     values = np.where(made, (answers - answers[made].mean()) / (answers[made].std() or 1), 0)
-    total, squares = _totals(values), _totals(values**2)
-    pairs, gaps = _pairs(count, total, squares)
+    total, squares = reader_totals(values), reader_totals(values**2)
+    pairs, gaps = pair_sums(count, total, squares)
     if scale == "ordinal":
         weight = np.nan_to_num(divide(count > 1, count))
         parts = [count > 1, np.nan_to_num(divide(gaps, pairs)), total * weight, squares * weight]
@@ -65,20 +65,20 @@ def _coefficient(answers: Floats, units: Units, scale: Scale) -> Statistic:
         [units.totals(each) for each in group]
         for group in ((pairs, gaps), (made, values, values**2), (count, total, squares))
     )
-    own_pairs, own_gaps = map(_totals, _pairs(*own))
-    all_pairs, all_gaps = _pairs(*everyone)
+    own_pairs, own_gaps = map(reader_totals, pair_sums(*own))
+    all_pairs, all_gaps = pair_sums(*everyone)
     # How far two readers differ on one case, against how far they do on two cases.
     apart = divide(all_gaps - gaps - own_gaps, all_pairs - pairs - own_pairs)
     return units.from_totals(1 - divide(divide(gaps, pairs), apart))
 
 
-def _totals(by_reader: np.ndarray) -> Floats:
+def reader_totals(by_reader: np.ndarray) -> Floats:
     """The sum over all readers, followed by that without each of them."""
     total = by_reader.sum(axis=0, dtype=float)
     return np.vstack([total, total - by_reader])
 
 
-def _pairs(count: Floats, total: Floats, squares: Floats) -> tuple[Floats, Floats]:
+def pair_sums(count: Floats, total: Floats, squares: Floats) -> tuple[Floats, Floats]:
     """The number of pairs among some values, and the sum of their squared differences."""
     return count * (count - 1) / 2, count * squares - total**2
 

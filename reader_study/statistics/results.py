@@ -224,6 +224,8 @@ class LimitsOfAgreement(TypedDict):
     mean: float
     sd: float
     limits: list[float]
+    mean_ci: Limits
+    limit_cis: list[Limits]
 
 
 class AnswerResults(TypedDict):

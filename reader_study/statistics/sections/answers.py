@@ -1,10 +1,11 @@
-"""What only grades and numbers have: tables of changes, limits of agreement and forms of ICC."""
+"""What only grades and numbers have: tables of changes and coefficients of agreement."""
 
 from typing import cast
 
 import numpy as np
 import pandas as pd
 
+from reader_study.options import Fixed
 from reader_study.statistics import agreement
 from reader_study.statistics.answer_panel import ANSWER, AnswerPanel
 from reader_study.statistics.reads import Reads
@@ -13,16 +14,15 @@ from reader_study.statistics.results import (
     AnswerChanges,
     AnswerResults,
     Coefficients,
-    LimitsOfAgreement,
     Raters,
 )
+from reader_study.statistics.sections.limits import limits_of_agreement
 from tiletrial_core.stats.uncertainty import Floats
 
-_NORMAL_95 = 1.96
 _MOST_RATIO_LEVELS = 200
 
 
-def describe(reads: Reads[AnswerPanel]) -> AnswerResults:
+def describe(reads: Reads[AnswerPanel], fixed: Fixed) -> AnswerResults:
     panel, truth = reads.panel, reads.panel.truth
     are_grades = panel.scale == "ordinal"
     return {
@@ -39,7 +39,9 @@ def describe(reads: Reads[AnswerPanel]) -> AnswerResults:
             for arm, after in zip(panel.arms[1:], panel.answers[1:], strict=True)
             if not np.isnan(after - panel.answers[0]).all()
         },
-        "limits_of_agreement": _limits(reads) if panel.scale == "continuous" else [],
+        "limits_of_agreement": limits_of_agreement(reads, fixed)
+        if panel.scale == "continuous"
+        else [],
     }
 
 
@@ -104,31 +106,3 @@ def _changes(before: Floats, after: Floats, panel: AnswerPanel) -> AnswerChanges
                 counts |= {f"towards_{name}": gain > 0, f"away_from_{name}": gain < 0}
     table = _crossed(before, after, panel) if panel.levels else []
     return {"counts": {name: int(each.sum()) for name, each in counts.items()}, "table": table}
-
-
-def _limits(reads: Reads[AnswerPanel]) -> list[LimitsOfAgreement]:
-    panel, found = reads.panel, []
-    first, again = reads.repeated()
-    repeat_gaps = again[ANSWER] - first[ANSWER]
-    for place, (arm, answers) in enumerate(zip(panel.arms, panel.answers, strict=True)):
-        gaps = {"repeats": repeat_gaps[first.index.get_level_values("arm") == arm].to_numpy()}
-        if panel.truth is not None:
-            gaps["truth"] = answers - panel.truth
-        if place:
-            gaps["arms"] = answers - panel.answers[0]
-        for between, each in gaps.items():
-            if len(own := each[~np.isnan(each)]) > 1:
-                found.append(_around(between, arm, len(own), own.mean(), own.std(ddof=1)))
-        # Two readers come in either order, so their differences centre on zero.
-        count = panel.read[place].sum(axis=0)
-        if pairs := int(count @ (count - 1)) // 2:
-            squares = count[count > 1] ** 2 @ np.nanvar(answers[:, count > 1], axis=0)
-            found.append(_around("readers", arm, pairs, 0, (squares / pairs) ** 0.5))
-    return found
-
-
-def _around(between: str, arm: str, pairs: int, mean: float, sd: float) -> LimitsOfAgreement:
-    limits = [mean - _NORMAL_95 * sd, mean + _NORMAL_95 * sd]
-    return LimitsOfAgreement(
-        between=between, arm=arm, pairs=pairs, mean=float(mean), sd=sd, limits=limits
-    )

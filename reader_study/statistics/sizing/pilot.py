@@ -1,7 +1,7 @@
 """What a pilot says of the variances in a fully crossed study, whoever read which of its cases."""
 
-from contextlib import suppress
-from dataclasses import astuple, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,23 +10,26 @@ from reader_study.statistics import hillis
 from reader_study.statistics.endpoints import Endpoint
 from reader_study.statistics.inference import counted_readers
 from reader_study.statistics.panel import Panel
-from reader_study.statistics.sizing.power import Correlations, Pairs, Part, Variances
+from reader_study.statistics.sizing.pairs import PairVariances, pair_variances
+from reader_study.statistics.sizing.power import Correlations, Part, Variances, pair_weights
 from tiletrial_core.errors import InputError
-from tiletrial_core.stats.uncertainty import Flags, Floats, Integers, Statistic, Units, divide
+from tiletrial_core.stats.uncertainty import Flags, Floats, Statistic, Units, divide
 
 # Of each class. A covariance from fewer is mostly noise, which would size the study.
 ENOUGH_SHARED_CASES = 15
-_MOST_THREES = 7
 
 
 class Pilot(NamedTuple):
-    """`stated` names the correlations that the pilot cannot show, and that the user gave."""
+    """`stated` names the correlations that the pilot cannot show, and that the user gave.
+
+    `gains` are the readers' differences between arms, turned so that higher is better.
+    """
 
     variances: Variances
     effect: float
     shared_cases: int
     stated: list[str]
-    pairs: Pairs | None
+    gains: Statistic
 
 
 def from_pilot(
@@ -37,7 +40,7 @@ def from_pilot(
     The jackknife by case gives the sum of a slide's and a tile's variance, and the one by slide
     their mix at the pilot's tiles per slide; the two equations tell them apart.
     """
-    statistic = panel.measure(endpoint)[:2]
+    statistic = whole = panel.measure(endpoint)[:2]
     readers = counted_readers(statistic, "none").all(axis=0)
     if len(panel.arms) < 2 or readers.sum() < 2 + endpoint.joint:
         raise _unfit(name, panel)
@@ -50,11 +53,20 @@ def from_pilot(
     own, shared = _case_parts(by_unit)
     if not interaction + own + shared > 0:
         raise _unfit(name, panel)
-    cases = panel.cases
+    ways = [panel]
     if panel.units.clustered:
-        alone = replace(panel, units=Units.of(cases)).measure(endpoint)
-        by_case = np.array(hillis.covariances(alone[:2][:, readers]))
+        ways.append(replace(panel, units=Units.of(panel.cases)))
+        by_case = np.array(hillis.covariances(ways[1].measure(endpoint)[:2][:, readers]))
     crossed = _as_if_crossed(by_unit, by_case, read, panel.units)
+    pairs = [PairVariances()] * 2
+    if endpoint.joint:
+        pairs = [pair_variances(each, endpoint, np.flatnonzero(readers)) for each in ways]
+        pairs = [pairs[0], pairs[-1]]
+        # What pairs add depends on the number of readers, so it is kept apart.
+        in_own, in_shared = pair_weights(int(readers.sum()))
+        added = np.array([in_own + in_shared, 0, in_shared, 0])
+        crossed = [each - added * pair.cases for each, pair in zip(crossed, pairs, strict=True)]
+        own = by_unit @ [1, -1, -1, 1] + in_own * pairs[0].true
 
     paired = _paired_cases(read)
     unknown = [r for r, flags in paired.items() if not _enough(flags, panel)]
@@ -63,36 +75,37 @@ def from_pilot(
         # Only r2 − r3 counts, and a measured one less a stated one would mean nothing.
         unknown = sorted({*unknown, "r2", "r3"}) if unknown != ["r1"] else unknown
         crossed = [_with_stated(each, unknown, correlations) for each in crossed]
-    tiles, parts = cases / panel.units.count, []
-    for unit_variance, case_variance in zip(*map(_case_parts, crossed), strict=True):
-        total, mixed = case_variance * cases, unit_variance * panel.units.count
-        slide = max(mixed - total / tiles, 0) / (1 - 1 / tiles) if tiles > 1 else 0
-        slide = min(slide, mixed)
-        parts.append(Part(slide, (mixed - slide) * tiles if slide else total))
+    parts = (_split(*each, panel) for each in zip(*map(_case_parts, crossed), strict=True))
+    pair = _split(pairs[0].cases, pairs[1].cases, panel)
+    variances = Variances(max(interaction - own, 0), next(parts), next(parts), pairs[0].true, pair)
     effect = float((statistic.value[1] - statistic.value[0]).mean())
-    variances = Variances(max(interaction - own, 0), *parts)
-    pairs = _pairs(panel, endpoint, variances, np.flatnonzero(readers)) if endpoint.joint else None
-    return Pilot(variances, effect, int(paired["r2"].sum()), unknown, pairs)
+    before, after = (0, 1)[:: endpoint.sign]
+    return Pilot(variances, effect, int(paired["r2"].sum()), unknown, whole[after] - whole[before])
 
 
-def _pairs(panel: Panel, endpoint: Endpoint, whole: Variances, readers: Integers) -> Pairs | None:
-    """From how much more a reader's error is among three readers than among all of them."""
-    totals = []
-    for three in (
-        readers[: len(readers) // 3 * 3].reshape(-1, 3)[:_MOST_THREES] if len(readers) > 3 else ()
-    ):
-        with suppress(InputError):  # These three may share too few cases.
-            part = panel.only_reads(np.isin(np.arange(len(panel.readers)), three)[:, None])
-            totals.append(_total(from_pilot(part, endpoint, "", None).variances))
-    if not totals:
-        return None
-    weight = sum(Pairs.weights(3)) - sum(Pairs.weights(len(readers)))
-    excess = (np.mean(totals, axis=0) - _total(whole)).clip(0) / weight
-    return Pairs(Part(*excess.tolist()), len(readers))
+def correlations_of(gains: Sequence[Statistic | None]) -> Floats:
+    """How endpoints' gains correlate over readers, and over cases. None stands for one apart."""
+    known = [place for place, each in enumerate(gains) if each is not None]
+    values = np.array([each.value for each in gains if each is not None])
+    deviations = np.array([each.deviations for each in gains if each is not None])
+    readers = ~np.isnan(values + deviations.sum(axis=2)).any(axis=0)
+    matrices = np.array([np.eye(len(gains))] * 2)
+    if readers.sum() > 2:
+        sources = values[:, readers], deviations[:, readers].mean(axis=1)
+        for matrix, source in zip(matrices, sources, strict=True):
+            centred = source - source.mean(axis=1, keepdims=True)
+            unit = np.nan_to_num(divide(centred, np.linalg.norm(centred, axis=1, keepdims=True)))
+            matrix[np.ix_(known, known)] = unit @ unit.T
+            np.fill_diagonal(matrix, 1)
+    return matrices
 
 
-def _total(variances: Variances) -> Floats:
-    return np.add(astuple(variances.own), astuple(variances.shared))
+def _split(unit_variance: float, case_variance: float, panel: Panel) -> Part:
+    tiles = panel.cases / panel.units.count
+    total, mixed = case_variance * panel.cases, unit_variance * panel.units.count
+    slide = max(mixed - total / tiles, 0) / (1 - 1 / tiles) if tiles > 1 else 0
+    slide = min(slide, mixed)
+    return Part(slide, (mixed - slide) * tiles if slide else total)
 
 
 def _as_if_crossed(by_unit: Floats, by_case: Floats, read: Flags, units: Units) -> list[Floats]:

@@ -1,16 +1,17 @@
 """The power of a crossed two-arm study (Hillis, Obuchowski and Berbaum 2011), with clusters."""
 
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from math import exp, inf, isnan
+from math import exp, inf, isnan, prod
 from typing import NamedTuple
 
+import numpy as np
 from scipy import special
 
 from reader_study.options import Fixed
 from reader_study.statistics import hillis
-from tiletrial_core.stats.uncertainty import ALPHA
+from tiletrial_core.stats.uncertainty import ALPHA, Floats
 
 Correlations = tuple[float, float, float]
 
@@ -45,30 +46,44 @@ class Variances:
 
     `arm_by_reader` is the reader's true response to the arm. Of the cases' part, `shared` is
     common to all readers (Cov2 - Cov3) and `own` is the rest (Var - Cov1 - Cov2 + Cov3).
+    Agreement also has what is peculiar to a pair of readers, truly (`arm_by_pair`) and on the
+    cases (`pair`).
     """
 
     arm_by_reader: float
     own: Part
     shared: Part
+    arm_by_pair: float = 0
+    pair: Part = Part(0, 0)
 
     def error(self, size: Size, fixed: Fixed = "none") -> tuple[float, float]:
-        """The standard error of the mean difference between arms, and its degrees of freedom."""
+        """The standard error that the test of two arms will use, and its degrees of freedom."""
+        in_own, in_shared = pair_weights(size.readers)
         df = inf if size.slides is None else size.slides - 1
-        between = self.own.of(size) + (0 if fixed == "readers" else self.arm_by_reader)
-        shared = 0 if fixed == "cases" else size.readers * self.shared.of(size)
+        between = self.own.of(size) + in_own * self.pair.of(size)
+        shared = size.readers * (self.shared.of(size) + in_shared * self.pair.of(size))
         if fixed != "readers":
+            between += self.arm_by_reader + in_own * self.arm_by_pair
+            shared = 0 if fixed == "cases" else max(shared, 0)
             df = hillis.satterthwaite(between, size.readers - 1, shared, df)
         return (2 * (between + shared) / size.readers) ** 0.5, df
 
-    def power(self, effect: float, size: Size, fixed: Fixed = "none") -> float:
-        """The chance that the two-sided test at 5% finds a true difference of `effect`."""
-        se, df = self.error(size, fixed)
-        shift = (effect / se) ** 2
-        if df > _NORMAL_DF:
-            return float(1 - special.chndtr(special.chdtri(1, ALPHA), 1, shift))
-        miss = special.ncfdtr(1, df, shift, special.fdtri(1, df, 1 - ALPHA))
-        # SciPy gives up only where the chance of a miss is vanishingly small.
-        return 1.0 if isnan(miss) else float(1 - miss)
+    def spread(self, size: Size, fixed: Fixed) -> tuple[float, float]:
+        """The true variance of the mean difference: from readers, and from cases."""
+        partners = size.readers - 1
+        readers = (self.arm_by_reader + self.arm_by_pair / partners) * (fixed != "readers")
+        cases = self.own.of(size) + self.pair.of(size) / partners
+        cases += size.readers * self.shared.of(size) * (fixed != "cases")
+        return 2 * readers / size.readers, 2 * cases / size.readers
+
+
+def pair_weights(readers: int) -> tuple[float, float]:
+    """How much of a pair's variance is in a pseudo-value's own, and in the shared one.
+
+    The jackknife counts it twice, which makes the test of agreement cautious with few readers.
+    """
+    own = 2 / max(readers - 2, 1)
+    return own, 1 / (readers * (readers - 1)) - own / readers
 
 
 class Assumptions(NamedTuple):
@@ -98,53 +113,47 @@ class Assumptions(NamedTuple):
         return Variances(self.reader_sd**2 / 2, own, shared)
 
 
-class Pairs(NamedTuple):
-    """The error of agreement that is peculiar to one pair of readers, in a pilot of so many.
-
-    A reader has more partners in a larger panel, so this part of their error shrinks with it.
-    """
-
-    part: Part
-    readers: int
-
-    @staticmethod
-    def weights(readers: int) -> tuple[float, float]:
-        """How much of it is in a pseudo-value's own variance, and in the shared one."""
-        own = 2 / max(readers - 2, 1)
-        return own, 1 / (readers * (readers - 1)) - own / readers
-
-    def resized(self, pilot: Variances, readers: int) -> Variances:
-        gains = (
-            now - then
-            for now, then in zip(*map(self.weights, (readers, self.readers)), strict=True)
-        )
-        own, shared = (
-            Part(
-                max(old.slide + gain * self.part.slide, 0), max(old.tile + gain * self.part.tile, 0)
-            )
-            for old, gain in zip((pilot.own, pilot.shared), gains, strict=True)
-        )
-        return Variances(pilot.arm_by_reader, own, shared)
-
-
 class Aim(NamedTuple):
     """An endpoint's `variances`, its true `gain`, and the margin of its test, if it has one."""
 
     variances: Variances
     gain: float
     margin: float | None = None
-    pairs: Pairs | None = None
 
     def power(self, size: Size, fixed: Fixed) -> float:
-        variances = self.variances
-        if self.pairs:
-            variances = self.pairs.resized(variances, size.readers)
-        if self.margin is None:
-            return variances.power(self.gain, size, fixed)
-        se, df = variances.error(size, fixed)
-        shift, df = (self.gain + self.margin) / se, min(df, _NORMAL_DF)
-        miss = special.nctdtr(df, shift, special.stdtrit(df, 1 - ALPHA / 2))
+        """That of the two-sided test at 5%, or with a margin of the one-sided test at 2.5%."""
+        se, df = self.variances.error(size, fixed)
+        sd, df = sum(self.variances.spread(size, fixed)) ** 0.5, min(df, _NORMAL_DF)
+        shift = (self.gain + (self.margin or 0)) / sd
+        critical = special.stdtrit(df, 1 - ALPHA / 2) * se / sd
+        if self.margin:
+            miss = special.nctdtr(df, shift, critical)
+        elif df < _NORMAL_DF:
+            miss = special.ncfdtr(1, df, shift**2, critical**2)
+        else:
+            miss = special.chndtr(critical**2, 1, shift**2)
+        # SciPy gives up only where the chance of a miss is vanishingly small.
         return 1.0 if isnan(miss) else float(1 - miss)
+
+
+class Aims(NamedTuple):
+    """Co-primary endpoints, with how their gains correlate over readers and over cases."""
+
+    each: Sequence[Aim]
+    correlations: Floats | None = None
+
+    def power(self, size: Size, fixed: Fixed) -> float:
+        """The chance of showing all of them."""
+        powers = [aim.power(size, fixed) for aim in self.each]
+        if self.correlations is None or min(powers) <= 0:
+            return prod(powers)
+        from scipy.stats import multivariate_normal
+
+        spreads = np.array([aim.variances.spread(size, fixed) for aim in self.each]).T
+        loads = np.sqrt(spreads / spreads.sum(axis=0))
+        matrix = np.einsum("si,sij,sj->ij", loads, self.correlations, loads)
+        together = multivariate_normal(cov=matrix, allow_singular=True, seed=0, abseps=1e-4)
+        return float(together.cdf(special.ndtri(powers).clip(-8, 8)))
 
 
 def smallest(power_at: Callable[[int], float], target: float, least: int, most: int) -> int | None:

@@ -186,6 +186,7 @@ def test_power_for_a_margin_is_that_of_an_equal_effect():
     assert 0.2 < powered(margin=0.8) == close(powered(effect=0.8), abs=1e-3)
     assert powered(margin=0.5, effect=-0.3) == close(powered(margin=0.8))
     both = powered(margin=0.8, co_primary={"seconds": 5})
-    assert both == close(powered(margin=0.8) * powered(primary="seconds", margin=5))
+    # Errors and times are drawn independently, so they correlate by chance alone.
+    assert both == close(powered(margin=0.8) * powered(primary="seconds", margin=5), abs=0.01)
     with pytest.raises(InputError, match="no size of study"):
         powered(margin=0.5, effect=0.6)
