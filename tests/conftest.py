@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.processes import Tracer
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -47,6 +49,11 @@ def program():
         return skip_or_fail_in_ci(f"{names[0]} is not on PATH")
 
     return find
+
+
+@pytest.fixture
+def tracer(program, tmp_path):
+    return Tracer(program("strace"), tmp_path / "network-calls")
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,7 @@ from uv import find_uv_bin
 
 from tests.apps.web.driver import sign_in
 from tests.apps.web.study.slide_reading import SlidePage
-from tests.processes import Terminal, Tracer
+from tests.processes import Terminal
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = ("apps", "classifiers", "reader_study", "tiletrial_core", "wsi")
@@ -52,8 +52,7 @@ def test_recipes_templates_migrations_and_page_assets_are_in_the_wheel(wheel):
 
 
 @pytest.mark.timeout(1200)
-def test_the_demo_outlives_ctrl_c_and_lets_a_visitor_read(installed, chromium, program, tmp_path):
-    tracer = Tracer(program("strace"), tmp_path / "network-calls")
+def test_the_demo_outlives_ctrl_c_and_lets_a_visitor_read(installed, chromium, tracer, tmp_path):
     for stage in ("1/6", "2/6", "3/6"):
         with Terminal(*tracer.command, installed, "demo", cwd=tmp_path) as terminal:
             terminal.wait_for(stage)

@@ -4,12 +4,17 @@ import json
 import os
 import re
 import resource
+import shutil
+import subprocess
 import time
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
+from apps.cli import app
 from tests.processes import Terminal
+from tiletrial_core.errors import InputError
 
 GIGABYTE = 10**9
 ORALCAM = "train marks -o out --recipe oralcam.toml --annotations marks/boxes.json"
@@ -70,27 +75,8 @@ def inputs():
     }
 
 
-@pytest.mark.parametrize("command", WRITERS)
-def test_a_full_disk_gives_one_message_and_the_same_command_then_works(
-    tiletrial, workspace, command
-):
-    before = inputs()
-
-    done = tiletrial(*command.split(), status=1, preexec_fn=limit(resource.RLIMIT_FSIZE, 1000))
-
-    assert re.findall(r"(?im)^.*?error", done.stderr) == ["Error"], done.stderr
-    assert not Path(WRITERS[command]).exists()
-    tiletrial(*command.split())
-    assert is_whole(Path(WRITERS[command]))
-    assert inputs() == before
-
-
-@pytest.mark.parametrize("command", [command for command in WRITERS if "-o out." not in command])
-def test_ctrl_c_stops_quietly_and_the_same_command_then_works(
-    tiletrial, executable, workspace, command
-):
-    before = inputs()
-
+def interrupt(executable, command):
+    """Press Ctrl+C as soon as the output is begun, and forget a run that was quicker."""
     with Terminal(executable, *command.split()) as terminal:
         while not Path("out").exists():
             assert terminal.process.poll() is None
@@ -98,18 +84,47 @@ def test_ctrl_c_stops_quietly_and_the_same_command_then_works(
         status = terminal.press_ctrl_c()
 
     assert "Traceback" not in terminal.printed
-    if not Path(WRITERS[command]).exists():  # Or it was quicker than the key.
+    if Path(WRITERS[command]).exists():
+        assert is_whole(Path(WRITERS[command]))
+        shutil.rmtree("out")
+    else:
         assert status == 130
-        tiletrial(*command.split())
+
+
+@pytest.mark.parametrize("command", WRITERS)
+def test_after_ctrl_c_and_a_full_disk_the_same_command_works_and_calls_nobody(
+    tiletrial, executable, tracer, workspace, command
+):
+    before = inputs()
+
+    if "-o out." not in command:
+        interrupt(executable, command)
+    done = tiletrial(*command.split(), status=1, preexec_fn=limit(resource.RLIMIT_FSIZE, 1000))
+
+    assert re.findall(r"(?im)^.*?error", done.stderr) == ["Error"], done.stderr
+    assert not Path(WRITERS[command]).exists()
+    subprocess.run([*tracer.command, executable, *command.split()], check=True)
     assert is_whole(Path(WRITERS[command]))
+    assert inputs() == before
+    assert tracer.outside_calls() == []
+
+
+@pytest.mark.parametrize("size", [0, 11], ids=["empty", "truncated"])
+@pytest.mark.parametrize("file", READERS)
+def test_a_damaged_file_is_named(workspace, file, size):
+    os.truncate(file, size)
+    before = inputs()
+
+    with pytest.raises(InputError, match=re.escape(Path(file).name)):
+        CliRunner().invoke(app, READERS[file].split(), catch_exceptions=False)
+
     assert inputs() == before
 
 
-@pytest.mark.parametrize("size", [0, 11, 20 * GIGABYTE], ids=["empty", "truncated", "oversized"])
 @pytest.mark.parametrize("file", READERS)
-def test_a_damaged_file_is_named_within_caps_on_memory_and_time(tiletrial, workspace, file, size):
-    os.truncate(file, min(size, 11))
-    os.truncate(file, size)  # A sparse file: it takes no room.
+def test_a_huge_file_is_named_within_caps_on_memory_and_time(tiletrial, workspace, file):
+    os.truncate(file, 11)
+    os.truncate(file, 20 * GIGABYTE)  # A sparse file: it takes no room.
     before = inputs()
 
     cap = limit(resource.RLIMIT_DATA, 3 * GIGABYTE)

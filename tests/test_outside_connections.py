@@ -1,6 +1,8 @@
-"""No command or page connects to another machine. tests/test_installed_demo.py traces the demo."""
+"""No command or page connects to another machine.
 
-import shlex
+test_mishaps.py traces the commands that write, and test_installed_demo.py the demo.
+"""
+
 import shutil
 import subprocess
 
@@ -12,20 +14,12 @@ from tests.apps.web.driver import sign_in
 from tests.apps.web.phone import Phone, save_as_phones_do
 from tests.classifiers.photos.oralcam.helpers import MODEL_FORMAT_1, mucosa
 from tests.classifiers.photos.photographs import SMALL, mouth, phone_file, write_photographs
-from tests.processes import Terminal, Tracer
-from tests.test_mishaps import WRITERS
+from tests.processes import Terminal
 
 
-@pytest.fixture
-def tracer(program, tmp_path):
-    return Tracer(program("strace"), tmp_path / "network-calls")
-
-
-def test_commands(tracer, executable, workspace):
-    commands = ["info slides", "study status closed", "study verify closed", *WRITERS]
-    script = "".join(f"rm -rf out; {shlex.quote(executable)} {command}\n" for command in commands)
-
-    subprocess.run([*tracer.command, "sh", "-ec", script], check=True, capture_output=True)
+@pytest.mark.parametrize("command", ["info slides", "study status closed", "study verify closed"])
+def test_commands(tracer, executable, workspace, command):
+    subprocess.run([*tracer.command, executable, *command.split()], check=True)
 
     assert tracer.outside_calls() == []
 
