@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 from playwright.sync_api import Browser, sync_playwright
 
@@ -50,9 +51,17 @@ def made_slide(scratch: Path, across: int, down: int) -> Path:
     return path
 
 
+@contextmanager
+def no_kept_features() -> Iterator[None]:
+    """Or training would find the features of the run before."""
+    with tempfile.TemporaryDirectory() as store, patch.dict(os.environ, TILETRIAL_FEATURES=store):
+        yield
+
+
 def run(*command: object, cwd: Path | None = None) -> Run:
     watched = [sys.executable, "-c", _STOPWATCH, *map(str, command)]
-    done = subprocess.run(watched, capture_output=True, text=True, cwd=cwd)
+    with no_kept_features():
+        done = subprocess.run(watched, capture_output=True, text=True, cwd=cwd)
     if done.returncode:
         sys.exit(done.stderr)
     *words, clock, user, peak = done.stdout.split()
@@ -63,9 +72,10 @@ def seconds(work: Callable[[], object], runs: int = 1) -> float:
     """The median time of a call."""
     times = []
     for _ in range(runs):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
+        with no_kept_features():
+            start = time.perf_counter()
+            work()
+            times.append(time.perf_counter() - start)
     return statistics.median(times)
 
 
