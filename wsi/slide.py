@@ -24,6 +24,7 @@ from wsi.scenes import split_scene
 # Scales this close are one scale: resampling by so little would only blur.
 SCALE_TOLERANCE = 0.02
 MOST_PIXELS_AT_ONCE = 170_000_000
+STORED_TILES_ACROSS_A_BLOCK = 4
 
 
 class UnreadableError(InputError):
@@ -54,6 +55,7 @@ class Level:
     """One layer of the pyramid. `read(left, top, width, height)` is only asked for its inside.
 
     `read_tile(column, row)` decodes one stored tile and, unlike `read`, keeps nothing.
+    `direct` says that tiletrial decodes it, and not OpenSlide.
     """
 
     width: int
@@ -62,14 +64,15 @@ class Level:
     stored_size: tuple[int, int] = (256, 256)
     read_tile: Callable[[int, int], Pixels] | None = field(default=None, repr=False)
     jpegs: StoredJpegs | None = field(default=None, repr=False)
+    direct: bool = True
 
     def span(self, step: int, least: tuple[int, int]) -> tuple[int, int]:
         """How many steps across and down make a block that cuts few stored tiles in two."""
-        across, down = (
-            _steps_in_block(step, stored, max(pixels, stored))
-            for stored, pixels in zip(self.stored_size, least, strict=True)
+        width, height = self.stored_size
+        return (
+            _steps_in_block(step, width, least[0], STORED_TILES_ACROSS_A_BLOCK),
+            _steps_in_block(step, height, least[1], 1),
         )
-        return across, down
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,6 @@ class Slide:
     """An open slide. It holds no label or macro image and no header text.
 
     `stated_mpp` is whatever the file claims, across and down; `mpp` is that claim if believable.
-    `direct` says that stored tiles are decoded by tiletrial and not by OpenSlide.
     `notes` tell the user of choices made in reading it, such as the focal plane.
     `path` opens this very slide again, even if it is one scene of a file.
     `stated_origin` is the corner of `bounds` where the scanner recorded one (MIRAX, Leica), which
@@ -96,7 +98,6 @@ class Slide:
     path: Path
     format: str
     levels: list[Level]
-    direct: bool = True
     why_not_direct: str = ""
     notes: list[str] = field(default_factory=list)
     stated_mpp: tuple[float, float] | None = None
@@ -117,6 +118,11 @@ class Slide:
             return checksum_of(self.stored_in() if self.stored_in else [rest_of(file)], scene)
         except OSError as error:
             raise UnreadableError(f"{self.path}: {error.strerror}. Check the path.") from error
+
+    @property
+    def direct(self) -> bool:
+        """Whether tiletrial decodes the finest level. If not, `why_not_direct` may say why."""
+        return self.levels[0].direct
 
     @property
     def dimensions(self) -> tuple[int, int]:
@@ -261,10 +267,10 @@ class Slide:
         self.close()
 
 
-def _steps_in_block(step: int, stored: int, least_pixels: int) -> int:
+def _steps_in_block(step: int, stored: int, least_pixels: int, least_stored: int) -> int:
     period = math.lcm(step, stored) // step
-    if period > 16:
-        period = 1
+    if period > 16:  # A block then cuts a stored tile at each end, so it should span several.
+        return math.ceil(max(least_pixels, least_stored * stored) / step)
     return math.ceil(least_pixels / (step * period)) * period
 
 

@@ -47,7 +47,7 @@ def test_the_command_writes_exact_tiles_of_the_tissue(slides, tiletrial, tmp_pat
         ("CMU-1-Small-Region.jpeg.tiff", True, 8 * 11),
         (TCGA, True, 17 * 13),
         ("tumor_001aaf.tif", True, 12 * 28),
-        ("camelyon-dicom/multiframe_camelyon_challenge_image.dcm", False, 4 * 2),
+        ("camelyon-dicom/multiframe_camelyon_challenge_image.dcm", True, 4 * 2),
     ],
 )
 def test_all_tiles_equal_openslides(slides, name, direct, count):

@@ -19,7 +19,7 @@ from wsi.slide import Level, Slide
 
 Container = Literal["tiff", "dicom", "czi", "image"]
 
-# Other TIFF dialects overlap or offset their tiles, which only OpenSlide can undo.
+# We can open these without OpenSlide. Other TIFF dialects overlap or offset their tiles.
 _OWN_READERS = ("aperio", "generic-tiff", "dicom", "zeiss")
 
 
@@ -102,9 +102,7 @@ def _open(path: Path) -> Slide:
             if vendor not in _OWN_READERS:
                 raise
         else:
-            # In a stack, which has a note of its plane, a level's size does not tell its page.
-            is_plain = vendor in ("aperio", "generic-tiff") and not slide.notes
-            return with_direct_levels(slide) if is_plain else slide
+            return with_direct_levels(slide)
     if kind == "tiff":
         return tiff.open_tiff(path)
     if kind == "czi":

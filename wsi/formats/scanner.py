@@ -36,10 +36,10 @@ def open_with_openslide(path: Path) -> Slide:
         handle.close()
         raise NotBrightfieldError("its header describes fluorescence")
     levels = [
-        Level(width, height, partial(reader.read, index), _stored_size(properties, index))
-        for index, (width, height) in enumerate(handle.level_dimensions)
+        Level(*size, partial(reader.read, index), _stored_size(properties, index), direct=False)
+        for index, size in enumerate(handle.level_dimensions)
     ]
-    slide = Slide(path, vendor, levels, direct=False, background=reader.background)
+    slide = Slide(path, vendor, levels, background=reader.background)
     if vendor == "aperio":
         planes = _focal_planes(levels)
         slide.levels, slide.notes = sharpest_plane(planes.__getitem__, len(planes), stated=False)

@@ -10,7 +10,13 @@ import numpy as np
 import simplejpeg
 
 from wsi.pixels import Pixels
-from wsi.slide import MOST_PIXELS_AT_ONCE, Level, StoredJpegs, UnreadableError
+from wsi.slide import (
+    MOST_PIXELS_AT_ONCE,
+    STORED_TILES_ACROSS_A_BLOCK,
+    Level,
+    StoredJpegs,
+    UnreadableError,
+)
 
 # What codecs raise on bad data, and a table of tiles that ends too soon. All else is a bug.
 DECODING_ERRORS = ValueError, RuntimeError, OSError, EOFError, SyntaxError, IndexError
@@ -70,7 +76,8 @@ def stored_level(
             f"of {MOST_PIXELS_AT_ONCE:,}, and must be saved as a tiled TIFF"
         )
     columns = math.ceil(size[0] / stored_width)
-    wanted = math.ceil(_CACHED_WIDTH / stored_width) * math.ceil(_CACHED_HEIGHT / stored_height)
+    across = max(math.ceil(_CACHED_WIDTH / stored_width), STORED_TILES_ACROSS_A_BLOCK + 2)
+    wanted = min(across, columns) * math.ceil(_CACHED_HEIGHT / stored_height)
     if size[0] * size[1] <= _SMALL_LEVEL_PIXELS:
         wanted = columns * math.ceil(size[1] / stored_height)
     affordable = _MOST_CACHED_PIXELS // (stored_width * stored_height)

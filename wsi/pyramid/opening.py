@@ -8,8 +8,6 @@ from pathlib import Path
 from tiletrial_core.errors import InputError
 from tiletrial_core.files import PathLike
 from wsi.formats import open_slide
-from wsi.formats.hamamatsu import with_direct_strips
-from wsi.formats.jpegs import stored_jpegs
 from wsi.formats.stored import SharedFile
 from wsi.pixels import Pixels
 from wsi.pyramid.colours import anonymous_profile
@@ -33,7 +31,6 @@ def open_pyramid(path: PathLike, region: Box | None = None) -> Pyramid:
         return open_copy(Path(path))
     with ExitStack() as resources:
         slide = resources.enter_context(open_slide(path))
-        slide.levels = with_direct_strips(slide)
         builder = _Builder(slide, _area(slide, region), resources)
         layers = list(_with_halves(builder.layers()))
         profile, area, (x, y) = anonymous_profile(slide.icc_profile), builder.area, builder.corner
@@ -82,7 +79,8 @@ class _Builder:
     def __init__(self, slide: Slide, area: Box, resources: ExitStack) -> None:
         self._slide, self.area, self._resources = slide, area, resources
         self._jpegs = [
-            each if each and _suits_browsers(each.size) else None for each in stored_jpegs(slide)
+            level.jpegs if level.jpegs and _suits_browsers(level.jpegs.size) else None
+            for level in slide.levels
         ]
         self._files: dict[Path, SharedFile] = {}
         self.needs_slide, self.weight = False, 0
@@ -99,7 +97,7 @@ class _Builder:
             if layers and self.corner != self.area[:2]:
                 size = layers[0].grid.tile_size  # so that no tile lies wholly in the margin
             layers.append(self._layer(level, jpegs, size if _suits_browsers(size) else _USUAL_TILE))
-        if self.needs_slide and not self._slide.direct:
+        if self.needs_slide and not all(level.direct for level in self._slide.levels):
             self.weight += _OPENSLIDE_BYTES
         return layers
 
@@ -149,7 +147,7 @@ class _Builder:
         (width, height), read_tile = grid.tile_size, level.read_tile
         if read_tile and level.stored_size == (width, height) and not left % width + top % height:
             return lambda column, row: read_tile(left // width + column, top // height + row)
-        if read_tile:  # and not OpenSlide, which has one cache for all levels
+        if level.direct:  # OpenSlide has one cache for all levels.
             kept = max(_LEVEL_PIXELS, math.prod(level.stored_size))
             self.weight += 3 * min(kept, level.width * level.height)
 

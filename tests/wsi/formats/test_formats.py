@@ -67,18 +67,6 @@ def test_each_stored_tile_is_decoded_once(tmp_path, monkeypatch):
     assert len(calls) <= 32 * 16 + 1  # and once for the comparison with OpenSlide
 
 
-def test_openslide_reads_a_file_with_missing_tiles(tmp_path):
-    path = write_slide(tmp_path / "sparse.tiff", PIXELS)
-    with tifffile.TiffFile(path, mode="r+") as tiff:
-        lengths = tiff.pages[0].tags["TileByteCounts"]
-        lengths.overwrite((0, *lengths.value[1:]))
-    with wsi.open_slide(path) as slide:
-        assert (slide.direct, slide.why_not_direct) == (False, "it leaves out some tiles")
-        region = slide.read_region(0, 0, 300, 300)
-    assert (region[:240, :240] == 255).all()
-    assert np.array_equal(region, reference(path, 0, 0, 300, 300))
-
-
 @pytest.mark.parametrize("downsample", [2, 4])
 def test_openslide_blurs_no_tile_of_a_level_whose_size_was_rounded(tmp_path, downsample):
     stored_tile = tissue(128, 128)
@@ -116,7 +104,8 @@ def test_scanner_formats_tile_as_openslide_shows_them(tmp_path, vendor):
     path = getattr(scanners, vendor)(tmp_path, tissue(768, 640))
     assert wsi.find_slides(tmp_path) == [path]
     with wsi.open_slide(path) as slide:
-        assert (slide.format, slide.direct, slide.mpp) == (vendor, False, 0.5)
+        assert (slide.format, slide.mpp) == (vendor, 0.5)
+        assert slide.direct == (vendor in ("leica", "philips"))
     tiles = list(wsi.stream_tiles(path))
     assert len(tiles) >= 4
     for tile in tiles:

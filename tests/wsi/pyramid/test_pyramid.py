@@ -28,7 +28,6 @@ from tests.wsi.pyramid.tiles import (
 )
 from tests.wsi.slides import damage, reference, write_slide
 from tiletrial_core.errors import InputError
-from wsi.formats.hamamatsu import with_direct_strips
 from wsi.formats.stored import SharedFile
 from wsi.pyramid import cached_pyramid, open_pyramid
 from wsi.pyramid.colours import NODES
@@ -121,15 +120,6 @@ def test_real_slides_look_as_they_are_read(shared_data, name, is_stored):
         assert isinstance(pyramid.layers[0], StoredLayer) == is_stored
         assert difference(shown(pyramid), slide.read_region(*region)) < 4
         assert pyramid.geometry.mpp == slide.mpp
-
-
-def test_ndpi_strips_give_exactly_openslides_pixels(shared_data):
-    path = shared_data / "slides/test3-TRITC 2 (560).ndpi"
-    with wsi.open_slide(path) as slide:
-        finest = with_direct_strips(slide)[0]
-        assert finest is not slide.levels[0]
-        for place in (1500, 2000, 700, 600), (3700, 4700, 268, 164):
-            assert np.array_equal(finest.read(*place), reference(path, *place))
 
 
 @pytest.mark.parametrize("vendor", ["leica", "mirax", "philips", "trestle", "ventana"])
