@@ -1,16 +1,14 @@
-"""A frozen encoder's features, cached on disk, and kernel ridge regression on them."""
+"""A frozen encoder's features, kept on disk, and kernel ridge regression on them."""
 
-import hashlib
 import time
 from collections.abc import Iterator
 from functools import cached_property, reduce
 from operator import add
-from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
 
 from classifiers.data.splits import Split, divide
+from classifiers.features.kept import KeptFeatures, keep_features
 from classifiers.learners.calibration import fit_calibration, log_loss
 from classifiers.learners.kernel import Regression
 from classifiers.learners.learner import ROWS_AT_ONCE, Fit, Learner
@@ -18,8 +16,7 @@ from classifiers.learners.pretrained import weights_digest
 from classifiers.models.familiarity import standardisation
 from classifiers.models.heads import Similarity
 from classifiers.networks.architectures import Encoder
-from classifiers.networks.engines import Engine
-from tiletrial_core.progress import progress
+from classifiers.networks.engines import Engine, keras_predicts
 
 _INNER_FOLDS = 5
 _TRIAL_IMAGES = 16
@@ -66,15 +63,8 @@ class FrozenLearner(Learner):
         return [part for part in divide(self.dataset, rows, shares, random) if len(part)]
 
     def features(self, encoder: Encoder, rows: np.ndarray) -> Iterator[np.ndarray]:
-        path, width = self._cache
-        with path.open("rb", buffering=0) as file:
-            for start in range(0, len(rows), ROWS_AT_ONCE):
-                wanted = rows[start : start + ROWS_AT_ONCE]
-                block = np.empty((len(wanted), width), np.float32)
-                for vector, row in zip(block, wanted, strict=True):
-                    file.seek(row * vector.nbytes)
-                    file.readinto(vector.data)
-                yield block
+        for start in range(0, len(rows), ROWS_AT_ONCE):
+            yield self._kept.read(rows[start : start + ROWS_AT_ONCE])
 
     def seconds(self, split: Split) -> tuple[float, float]:
         engine = Engine(self.encoder, self.recipe.network.views)
@@ -93,22 +83,16 @@ class FrozenLearner(Learner):
         )
 
     @cached_property
-    def _cache(self) -> tuple[Path, int]:
-        """The file of every case's features, row after row, and their number in a row."""
-        views, count = self.recipe.network.views, len(self.dataset.labels)
-        key = f"{self.dataset.digest()} {weights_digest(self.encoder)} {views}"
-        # Beside `work`, where the other seeds of a comparison find it too.
-        path = self.work.with_name(f"features-{hashlib.sha256(key.encode()).hexdigest()[:16]}")
-        engine = Engine(self.encoder, views)
-        first = next(engine.features(self.images(np.arange(1))))
-        with FileLock(path.with_suffix(".lock")), path.open("ab") as file:
-            done = file.tell() // first.nbytes
-            file.truncate(done * first.nbytes)
-            with progress("Encoding images", count - done) as advance:
-                for vector in engine.features(self.images(np.arange(done, count))):
-                    file.write(vector.data)
-                    advance(1)
-        return path, len(first)
+    def _kept(self) -> KeptFeatures:
+        """Every case's features. An image that any earlier run encoded is not encoded again."""
+        views = self.recipe.network.views
+        # A GPU's float32 products are coarser, so the two engines share no features.
+        key = f"{weights_digest(self.encoder)} {views} {keras_predicts()}"
+        return keep_features(
+            key,
+            self.dataset.hashes,
+            lambda rows: Engine(self.encoder, views).features(self.images(rows)),
+        )
 
     def _similarity(self, rows: np.ndarray, random: np.random.Generator) -> Similarity:
         # Rare classes get more than their share of landmarks.
