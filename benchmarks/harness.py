@@ -26,7 +26,7 @@ import resource, subprocess, sys, time
 start = time.perf_counter()
 subprocess.run(sys.argv[1:], check=True)
 usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(time.perf_counter() - start, usage.ru_utime, usage.ru_maxrss / 1000)
+print(time.perf_counter() - start, usage.ru_utime, usage.ru_stime, usage.ru_maxrss / 1000)
 """
 
 
@@ -35,8 +35,13 @@ class Run(NamedTuple):
 
     seconds: float
     user_seconds: float
+    system_seconds: float
     megabytes: float
     words: list[str]
+
+    @property
+    def cpu_seconds(self) -> float:
+        return self.user_seconds + self.system_seconds
 
 
 def data(name: str) -> Path:
@@ -64,8 +69,8 @@ def run(*command: object, cwd: Path | None = None) -> Run:
         done = subprocess.run(watched, capture_output=True, text=True, cwd=cwd)
     if done.returncode:
         sys.exit(done.stderr)
-    *words, clock, user, peak = done.stdout.split()
-    return Run(float(clock), float(user), float(peak), words)
+    *words, clock, user, system, peak = done.stdout.split()
+    return Run(float(clock), float(user), float(system), float(peak), words)
 
 
 def seconds(work: Callable[[], object], runs: int = 1) -> float:

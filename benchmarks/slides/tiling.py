@@ -1,4 +1,4 @@
-"""Time the `tile` command beside OpenSlide and libvips.
+"""Time the `tile` command beside OpenSlide, fastslide and libvips.
 
 All slides but one are made by repeating real tissue.
 """
@@ -11,12 +11,14 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import tifffile
 
+import wsi
 from benchmarks.harness import (
     TILETRIAL,
     Run,
@@ -28,6 +30,9 @@ from benchmarks.harness import (
     run,
 )
 from benchmarks.made_slides import write_jpeg2000_slide
+from tests.wsi import jpeg_scanners
+from tests.wsi.jpeg_scanners import Repeated
+from wsi.pixels import average_down
 
 WORKERS = 2
 GIGAPIXEL = 14, 12
@@ -35,9 +40,11 @@ WARMED_BYTES = 3 << 30
 PEER_COMMAND = (sys.executable, "-m", "benchmarks.slides.tiling_peers")
 PEERS = {
     "opencv": "OpenSlide + cv2.imwrite",
+    "fastslide": "fastslide + cv2.imwrite",
     "libvips": "libvips dzsave",
     "pillow": "OpenSlide + Pillow",
 }
+READERS = ["opencv", "fastslide"]
 
 
 class Tiling(NamedTuple):
@@ -84,7 +91,7 @@ def show(title: str, runs: dict[str, list[Tiling]]) -> None:
         spread = f" ({min(times):.2f} to {max(times):.2f})" if times[1:] else ""
         row(
             *(title, PEERS.get(name, name), f"{last.tiles:,}", f"{median:.2f}{spread}"),
-            *(f"{median / own_seconds:.1f}×", f"{last.cost.user_seconds:.1f}"),
+            *(f"{median / own_seconds:.1f}×", f"{last.cost.cpu_seconds:.1f}"),
             *(f"{last.kilobytes_a_tile:.0f}", f"{last.cost.megabytes:.0f}"),
         )
 
@@ -132,13 +139,27 @@ def jpeg2000(scratch: Path) -> None:
     compare("113 megapixels, JPEG 2000", path, ["opencv"])
 
 
-def openslide_path(scratch: Path) -> None:
-    """One stored tile of background is taken out, which leaves the file to OpenSlide."""
-    path = Path(shutil.copy(made_slide(scratch, 7, 6), scratch / "sparse.svs"))
-    with tifffile.TiffFile(path, mode="r+") as tiff:
-        lengths = tiff.pages[0].tags["TileByteCounts"]
-        lengths.overwrite((*lengths.value[:-1], 0))
-    compare("261 megapixels, read by OpenSlide", path, ["opencv"])
+def scanners(scratch: Path, *names: str) -> None:
+    """Real tissue, repeated and encoded again in each scanner's format, with three levels."""
+    with wsi.open_slide(data("slides/CMU-1-Small-Region.svs")) as slide:
+        pixels = slide.read_region(0, 0, 2048, 2816)
+    levels = [
+        Repeated(average_down(pixels, (2048 // step, 2816 // step)), 32768 // step, 30976 // step)
+        for step in (1, 4, 16)
+    ]
+    gaps = [level._replace(gaps=frozenset({(0, 0)})) for level in levels]
+    writers = {
+        "NDPI": partial(jpeg_scanners.hamamatsu, levels=levels, strips_across=8),
+        "Philips": partial(jpeg_scanners.philips, levels=gaps),
+        "Leica": partial(jpeg_scanners.leica, levels=levels),
+        "DICOM": partial(jpeg_scanners.dicom, levels=levels),
+        "sparse-DICOM": partial(jpeg_scanners.dicom, levels=gaps),
+        "sparse-TIFF": partial(jpeg_scanners.sparse, levels=gaps),
+    }
+    for name in names or writers:
+        with tempfile.TemporaryDirectory(dir=scratch) as folder:
+            peers = ["opencv"] if name == "Leica" else READERS  # fastslide cannot read it.
+            compare(f"1.02 gigapixels, {name}", writers[name](Path(folder)), peers)
 
 
 def single_level(scratch: Path) -> None:
@@ -152,12 +173,12 @@ def single_level(scratch: Path) -> None:
     compare("1.04 gigapixels, no pyramid", path, [])
 
 
-def small_slides(scratch: Path) -> None:
+def small_slides(scratch: Path, count: str = "200") -> None:
     folder = scratch / "small"
     folder.mkdir()
-    for number in range(200):
+    for number in range(int(count)):
         shutil.copy(data("slides/CMU-1-Small-Region.svs"), folder / f"slide-{number}.svs")
-    compare("200 slides of 6.6 megapixels", folder, ["opencv"])
+    compare(f"{count} slides of 6.6 megapixels", folder, READERS)
 
 
 def ten_gigapixels(scratch: Path) -> None:
@@ -172,8 +193,8 @@ def normalised(scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    header("Input", "Tool", "Tiles", "Seconds", "Ratio", "User CPU s", "kB a tile", "Peak MB")
+    header("Input", "Tool", "Tiles", "Seconds", "Ratio", "CPU s", "kB a tile", "Peak MB")
     main(
         *(gigapixel, from_python, halved, polygons, normalised),
-        *(jpeg2000, openslide_path, single_level, small_slides, ten_gigapixels),
+        *(jpeg2000, scanners, single_level, small_slides, ten_gigapixels),
     )

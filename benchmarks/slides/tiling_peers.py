@@ -1,8 +1,8 @@
 """The outside tools that tiling is timed against, each run as a whole command.
 
-    python -m benchmarks.slides.tiling_peers opencv|pillow|libvips CASES.csv OUTPUT WORKERS
+    python -m benchmarks.slides.tiling_peers TOOL CASES.csv OUTPUT WORKERS
 
-OpenSlide is handed tiletrial's tiles, so it pays nothing for finding tissue or checking quality.
+OpenSlide and fastslide are handed tiletrial's tiles, and so neither find tissue nor check quality.
 """
 
 import csv
@@ -41,6 +41,24 @@ def _with_opencv(output: Path, case: dict[str, str]) -> None:
     cv2.imwrite(str(output / f"{case['case']}.png"), pixels)
 
 
+@cache
+def _fast_slide(path: str) -> Any:
+    import fastslide
+
+    return fastslide.FastSlide.from_file_path(path)
+
+
+def _with_fastslide(output: Path, case: dict[str, str]) -> None:
+    import cv2
+
+    region = _fast_slide(case["source"]).read_region(
+        (int(case["x"]), int(case["y"])), 0, (SIZE, SIZE)
+    )
+    cv2.imwrite(
+        str(output / f"{case['case']}.png"), cv2.cvtColor(region.numpy(), cv2.COLOR_RGB2BGR)
+    )
+
+
 def _with_pillow(output: Path, case: dict[str, str]) -> None:
     _read(case).convert("RGB").save(output / f"{case['case']}.png")
 
@@ -70,7 +88,8 @@ def main(tool: str, table: str, folder: str, workers: str) -> None:
         _with_libvips(output, cases[0]["source"], int(workers))
         return
     cases.sort(key=lambda case: (case["source"], int(case["y"]), int(case["x"])))
-    write = partial({"opencv": _with_opencv, "pillow": _with_pillow}[tool], output)
+    writers = {"opencv": _with_opencv, "fastslide": _with_fastslide, "pillow": _with_pillow}
+    write = partial(writers[tool], output)
     in_a_task = max(1, min(TILES_IN_A_TASK, len(cases) // (4 * int(workers))))
     with get_context("fork").Pool(int(workers)) as pool:
         pool.map(write, cases, in_a_task)
