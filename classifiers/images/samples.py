@@ -1,9 +1,11 @@
 """Image files to the square of RGB bytes that a network takes."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from classifiers.images.framing import framed, needed_side
 from classifiers.images.photographs import Photo, read_photo
@@ -12,6 +14,8 @@ from tiletrial_core.decoding import MAX_IMAGE_BYTES, decode
 from tiletrial_core.files import read_bytes
 
 ORIENTATIONS = 8
+# Our own filter, and Pillow's two, with which published encoders were evaluated.
+Resampling = Literal["area", "bilinear", "bicubic"]
 
 
 @dataclass(frozen=True)
@@ -40,10 +44,13 @@ def sample_of(content: bytes, name: str, size: int, framing: Framing | None) -> 
     return Sample(framed(photo.pixels, framing, size), photo)
 
 
-def squared(pixels: np.ndarray, size: int) -> np.ndarray:
+def squared(pixels: np.ndarray, size: int, resampling: Resampling = "area") -> np.ndarray:
     """Resample to `size` by `size`. Files and slide tiles both pass here, so their scores agree."""
     if pixels.shape[:2] == (size, size):
         return pixels
+    if resampling != "area":
+        kernel = Image.Resampling[resampling.upper()]
+        return np.asarray(Image.fromarray(pixels).resize((size, size), kernel))
     shrinks = min(pixels.shape[:2]) >= size
     return cv2.resize(
         pixels, (size, size), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC

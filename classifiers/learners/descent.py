@@ -12,6 +12,7 @@ from safetensors.numpy import save_file
 
 from classifiers.learners.sam import SharpnessAware
 from classifiers.networks.backend import keras, on_gpu
+from classifiers.networks.devices import announce_device
 from classifiers.networks.openvino_graph import cpu_has_bfloat16
 from classifiers.recipes.recipe import Training
 from tiletrial_core.errors import TiletrialError
@@ -95,6 +96,7 @@ class Descent:
         checkpoint: Path,
     ) -> None:
         """Train on each epoch's `steps` batches, and keep the lowest `validation loss`."""
+        announce_device(trains=True)
         epochs = self.training.epochs
         if checkpoint.exists():
             self._restore(checkpoint)

@@ -7,6 +7,7 @@ from itertools import count, takewhile
 
 import numpy as np
 
+from classifiers.images.samples import Resampling
 from classifiers.networks.graph import Graph, Tensor, Weights
 from classifiers.recipes.photographs import Framing
 from classifiers.recipes.recipe import Pooling
@@ -14,10 +15,15 @@ from tiletrial_core.settings import Settings
 
 # The family of an encoder without weights, whose features are a lesion's measurements.
 MEASURED = "measurements"
+# The family of an encoder that came as a whole graph, and that only OpenVINO runs.
+ONNX = "onnx"
 
 
 class Layout(Settings):
-    """What an encoder's weights do not tell about it."""
+    """What an encoder's weights do not tell about it.
+
+    It takes squares of `size`, and does not look at their `margin`.
+    """
 
     family: str
     size: int
@@ -28,6 +34,8 @@ class Layout(Settings):
     stages: tuple[int, ...] = ()
     pooling: tuple[Pooling, ...] = ("mean",)
     framing: Framing | None = None
+    margin: int = 0
+    resampling: Resampling = "area"
 
     @property
     def outlines(self) -> bool:
@@ -38,6 +46,11 @@ class Layout(Settings):
         """The ways in which each image is shown. A photograph's second is its mirror image."""
         return (0, 6, 4, 2, 1, 3, 5, 7)[:views] if self.framing else range(views)
 
+    def pixels(self, graph: Graph) -> Tensor:
+        """A graph's input, cropped and normalised."""
+        mean, std = np.array([self.mean, self.std], np.float32)
+        return graph.pixels(self.size, self.margin, 1 / (255 * std), -mean / std)
+
 
 @dataclass(frozen=True)
 class Encoder:
@@ -47,12 +60,9 @@ class Encoder:
     weights: Weights
 
     def build(self, graph: Graph) -> tuple[Tensor, list[Tensor]]:
-        """Add the encoder to a graph. Returns its features and the sequences they pool."""
+        """Add the encoder to a graph. Returns its features, and any maps that the graph wants."""
         layout = self.layout
-        std = np.array(layout.std, np.float32)
-        pixels = graph.pixels(
-            layout.size, 1 / (255 * std), -np.array(layout.mean, np.float32) / std
-        )
+        pixels = layout.pixels(graph)
         taps = []
         for output in FAMILIES[layout.family].stages(graph, pixels, layout):
             if graph.stage in layout.stages:
@@ -60,8 +70,9 @@ class Encoder:
             if graph.stage == max(layout.stages):
                 break
             graph.stage += 1
-        pools = {"mean": graph.mean, "spread": graph.spread}
-        return graph.join([pools[way](tap) for tap in taps for way in layout.pooling]), taps
+        tokens = self.weights["tokens"].shape[1] if "tokens" in self.weights else 0
+        vectors = [vector for tap in taps for vector in graph.pooled(tap, tokens, layout.pooling)]
+        return graph.join(vectors), [graph.part(tap, tokens) for tap in taps if graph.with_maps]
 
 
 # Called only for the stages that are pooled, so that the others add nothing to the graph.
@@ -129,16 +140,27 @@ def _vit(graph: Graph, x: Tensor, layout: Layout) -> Iterator[Stage]:
     patch = graph.weights["patch_embed.proj.weight"].shape[-1]
     x = graph.sequence(graph.conv(x, "patch_embed.proj", stride=patch, padded=False))
     x = graph.embed(x, "positions", "tokens")
-    tokens = graph.weights["tokens"].shape[1]
     for index in _numbered(graph.weights, "blocks.{}.norm1.weight"):
         block = f"blocks.{index}"
         y = norm(x, f"{block}.norm1")
-        query, key, value = (graph.dense(y, f"{block}.attn.{part}") for part in "qkv")
-        y = graph.dense(graph.attend(query, key, value, layout.heads), f"{block}.attn.proj")
-        x = residual(x, y, f"{block}.ls1.gamma")
-        y = graph.gelu(graph.dense(norm(x, f"{block}.norm2"), f"{block}.mlp.fc1"))
-        x = residual(x, graph.dense(y, f"{block}.mlp.fc2"), f"{block}.ls2.gamma")
-        yield lambda x=x: graph.skip(norm(x, "norm"), tokens)  # type: ignore[misc]
+        key, value = (graph.dense(y, f"{block}.attn.{part}") for part in "kv")
+        if (
+            graph.stage == max(layout.stages)
+            and layout.pooling == ("token",)
+            and not graph.with_maps
+        ):
+            # Nothing reads what the last block makes of the patches.
+            x, y = graph.part(x, 0, 1), graph.part(y, 0, 1)
+        y = graph.attend(graph.dense(y, f"{block}.attn.q"), key, value, layout.heads)
+        x = residual(x, graph.dense(y, f"{block}.attn.proj"), f"{block}.ls1.gamma")
+        y = norm(x, f"{block}.norm2")
+        hidden = graph.dense(y, f"{block}.mlp.fc1")
+        if graph.has(f"{block}.mlp.gate"):
+            hidden = graph.gated(hidden, graph.dense(y, f"{block}.mlp.gate"))
+        else:
+            hidden = graph.gelu(hidden)
+        x = residual(x, graph.dense(hidden, f"{block}.mlp.fc2"), f"{block}.ls2.gamma")
+        yield partial(norm, x, "norm")
 
 
 def _normed(graph: Graph, x: Tensor, pair: str, stride: int = 1) -> Tensor:

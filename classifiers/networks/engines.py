@@ -1,16 +1,14 @@
 """Running an encoder over a stream of images: OpenVINO on a CPU, Keras on a GPU."""
 
-import os
-import shutil
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
 from typing import Literal
 
 import numpy as np
 
-from classifiers.images.samples import oriented
-from classifiers.networks.architectures import MEASURED, Encoder
+from classifiers.images.samples import oriented, squared
+from classifiers.networks.architectures import MEASURED, ONNX, Encoder
+from classifiers.networks.devices import keras_predicts
 from classifiers.networks.openvino_graph import cpu_has_bfloat16, openvino_models, ov
 from tiletrial_core.executor import cores
 from tiletrial_core.streams import ahead, batched
@@ -24,7 +22,7 @@ _KERAS_BATCH = 32
 
 
 class Engine:
-    """An encoder, compiled. Each image is shown in `views` orientations.
+    """An encoder, compiled. Each image is resized for it, and shown in `views` orientations.
 
     For someone who waits for one image, `singly` gives each all the threads in turn.
     """
@@ -38,14 +36,15 @@ class Engine:
         with_maps: bool = False,
         singly: bool = False,
     ) -> None:
-        self._ways = encoder.layout.orientations(views)
+        self._layout, self._ways = encoder.layout, encoder.layout.orientations(views)
         if encoder.layout.family == MEASURED:
             from classifiers.networks.measurements import measure
 
             self._images_at_once, self._threads = 1, threads or cores()
             self._forward: _Forward = lambda images: [np.array([*map(measure, images)])]
-        elif keras_predicts():
-            self._images_at_once, self._threads = _KERAS_BATCH // views, 1
+        elif encoder.layout.family != ONNX and keras_predicts():
+            # The other threads prepare batches while the GPU works on one.
+            self._images_at_once, self._threads = _KERAS_BATCH // views, min(cores(), 4)
             self._forward = _keras(encoder, precision, with_maps)
         else:
             threads = threads or cores()
@@ -64,23 +63,12 @@ class Engine:
             yield from outputs
 
     def _run(self, images: list[np.ndarray]) -> list[tuple[np.ndarray, ...]]:
+        images = [squared(image, self._layout.size, self._layout.resampling) for image in images]
         # A short last batch is filled up, since both engines compile for one shape.
         filled = images + images[:1] * (self._images_at_once - len(images))
         batch = np.stack([oriented(image, way) for image in filled for way in self._ways])
         by_image = (np.split(output, len(filled)) for output in self._forward(batch))
         return list(zip(*by_image, strict=True))[: len(images)]
-
-
-@cache
-def keras_predicts() -> bool:
-    """Whether there is a GPU that Keras can use. Without a driver, Keras is not even loaded."""
-    if chosen := os.environ.get("TILETRIAL_ENGINE"):
-        return chosen.lower() == "keras"
-    if not (shutil.which("nvidia-smi") or shutil.which("rocm-smi")):
-        return False
-    from classifiers.networks.backend import on_gpu
-
-    return on_gpu()
 
 
 def precisions_here() -> list[Precision]:
@@ -91,11 +79,19 @@ def precisions_here() -> list[Precision]:
 
 
 def _keras(encoder: Encoder, precision: Precision, with_maps: bool) -> _Forward:
-    from classifiers.networks.keras_graph import KerasGraph, keras
+    from classifiers.networks.backend import keras, whole_float32
+    from classifiers.networks.keras_graph import KerasGraph
 
-    graph = KerasGraph(encoder, "float32" if precision == "float32" else f"mixed_{precision}")
-    model = keras.Model(graph.input, [graph.features, *graph.maps[: None if with_maps else 0]])
-    return lambda batch: keras.tree.flatten(model.predict_on_batch(batch))
+    policy = "float32" if precision == "float32" else f"mixed_{precision}"
+    graph = KerasGraph(encoder, policy, with_maps=with_maps)
+    model = keras.Model(graph.input, [graph.features, *graph.maps])
+    one_at_a_time = threading.Lock()
+
+    def forward(images: np.ndarray) -> list[np.ndarray]:
+        with one_at_a_time, whole_float32():
+            return keras.tree.flatten(model.predict_on_batch(images))
+
+    return forward
 
 
 def _openvino(
@@ -109,7 +105,7 @@ def _openvino(
     }
     models = openvino_models(encoder, batch, with_maps, precision == "part-bfloat16")
     # Left to itself, OpenVINO would pick bfloat16 wherever it can.
-    hints = ["f32", "f32" if precision == "float32" else "bf16"][-len(models) :]
+    hints = ["f32", "bf16" if "bfloat16" in precision else "f32"][-len(models) :]
     compiled = [
         ov.Core().compile_model(model, "CPU", settings | {"INFERENCE_PRECISION_HINT": hint})
         for model, hint in zip(models, hints, strict=True)
@@ -126,4 +122,6 @@ def _openvino(
             outputs = request.output_tensors
         return [tensor.data.copy() for tensor in outputs]
 
+    if encoder.layout.family == ONNX:
+        return lambda images: [np.vstack([forward(image[None])[0] for image in images])]
     return forward

@@ -1,11 +1,12 @@
 """The layers that architectures are written in.
 
 An architecture is written once, against `Graph`. Keras builds it for training and for a GPU;
-OpenVINO builds it for fast prediction on a CPU, without loading TensorFlow. Every layer takes its
+OpenVINO builds it for fast prediction on a CPU, without loading Keras. Every layer takes its
 dimensions from the weights that carry its name.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,9 @@ VARIANCE_FLOOR = 1e-6
 class Graph(ABC):
     """A network under construction. Maps are images; sequences are (batch, position, channel)."""
 
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: Weights, with_maps: bool) -> None:
         self.weights = weights
+        self.with_maps = with_maps
         self.used: set[str] = set()
         self.stage = 1
 
@@ -38,9 +40,15 @@ class Graph(ABC):
         names = (f"{layer}.{part}" for part in ("weight", "bias", *parts))
         return {name: self.take(name) for name in names if name in self.weights}
 
+    def pooled(self, x: Tensor, tokens: int, ways: Sequence[str]) -> list[Tensor]:
+        """A vector for each way: the class token, or a figure of what follows the `tokens`."""
+        pools = {"token": self.mean, "mean": self.mean, "spread": self.spread}
+        spans = ((0, 1) if way == "token" else (tokens, None) for way in ways)
+        return [pools[way](self.part(x, *span)) for way, span in zip(ways, spans, strict=True)]
+
     @abstractmethod
-    def pixels(self, size: int, gain: np.ndarray, offset: np.ndarray) -> Tensor:
-        """The input, a batch of RGB bytes, as a map of `gain * pixel + offset`."""
+    def pixels(self, size: int, margin: int, gain: np.ndarray, offset: np.ndarray) -> Tensor:
+        """The input, a batch of RGB bytes, less a margin, as a map of `gain * pixel + offset`."""
 
     @abstractmethod
     def conv(self, x: Tensor, layer: str, stride: int = 1, padded: bool = True) -> Tensor: ...
@@ -83,8 +91,8 @@ class Graph(ABC):
         """Add position embeddings to a sequence and put learned tokens in front of it."""
 
     @abstractmethod
-    def skip(self, x: Tensor, count: int) -> Tensor:
-        """A sequence without its first positions."""
+    def part(self, x: Tensor, start: int, stop: int | None = None) -> Tensor:
+        """Some of a sequence's positions."""
 
     @abstractmethod
     def dense(self, x: Tensor, layer: str) -> Tensor: ...
@@ -94,6 +102,10 @@ class Graph(ABC):
 
     @abstractmethod
     def gelu(self, x: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def gated(self, x: Tensor, gate: Tensor) -> Tensor:
+        """SwiGLU (Shazeer 2020): `x * silu(gate)`."""
 
     @abstractmethod
     def scale(self, x: Tensor, gain: str) -> Tensor: ...

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from classifiers.networks.architectures import Encoder
+from classifiers.networks.architectures import ONNX, Encoder
 from classifiers.networks.backend import keras
 from classifiers.networks.batch_norm import BatchNorm
 from classifiers.networks.graph import BATCH_NORM_EPSILON, VARIANCE_FLOOR, Graph, Tensor, Weights
+from tiletrial_core.errors import InputError
 
 ops = keras.ops
 layers = keras.layers
@@ -21,8 +22,19 @@ _BATCH_NORM_MOMENTUM = 0.9
 class KerasGraph(Graph):
     """An encoder in Keras, from `input` to `features` and the `maps` that those pool."""
 
-    def __init__(self, encoder: Encoder, policy: str = "float32", frozen_stages: int = 0) -> None:
-        super().__init__(encoder.weights)
+    def __init__(
+        self,
+        encoder: Encoder,
+        policy: str = "float32",
+        frozen_stages: int = 0,
+        with_maps: bool = True,
+    ) -> None:
+        if encoder.layout.family == ONNX:
+            raise InputError(
+                "An encoder from an ONNX file cannot be fine-tuned or built in Keras. "
+                "Use a frozen recipe, such as the default."
+            )
+        super().__init__(encoder.weights, with_maps)
         self.policy = policy
         self.frozen_stages = frozen_stages
         self._variables: dict[str, tuple[keras.Variable, tuple[int, ...]]] = {}
@@ -50,9 +62,10 @@ class KerasGraph(Graph):
         values = self.take(name)
         return self._weighted(Learned, x, {name: values}, shape=values.shape, combine=combine)
 
-    def pixels(self, size: int, gain: np.ndarray, offset: np.ndarray) -> Tensor:
+    def pixels(self, size: int, margin: int, gain: np.ndarray, offset: np.ndarray) -> Tensor:
         self.input = keras.Input((size, size, 3), dtype="uint8")
-        return layers.Rescaling(gain.tolist(), offset.tolist(), dtype="float32")(self.input)
+        x = self.input[:, margin:-margin, margin:-margin] if margin else self.input
+        return layers.Rescaling(gain.tolist(), offset.tolist(), dtype="float32")(x)
 
     def conv(self, x: Tensor, layer: str, stride: int = 1, padded: bool = True) -> Tensor:
         parts = self.parameters(layer)
@@ -114,8 +127,8 @@ class KerasGraph(Graph):
 
         return self._learned(self._learned(x, positions, ops.add), tokens, prepend)
 
-    def skip(self, x: Tensor, count: int) -> Tensor:
-        return x[:, count:]
+    def part(self, x: Tensor, start: int, stop: int | None = None) -> Tensor:
+        return x[:, start:stop] if start or stop else x
 
     def dense(self, x: Tensor, layer: str) -> Tensor:
         parts = self.parameters(layer)
@@ -130,12 +143,17 @@ class KerasGraph(Graph):
     def gelu(self, x: Tensor) -> Tensor:
         return ops.gelu(x, approximate=False)
 
+    def gated(self, x: Tensor, gate: Tensor) -> Tensor:
+        return x * ops.silu(gate)
+
     def scale(self, x: Tensor, gain: str) -> Tensor:
         return self._learned(x, gain, ops.multiply)
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
         _, length, width = query.shape
-        parts = (ops.reshape(x, (-1, length, heads, width // heads)) for x in (query, key, value))
+        parts = (
+            ops.reshape(x, (-1, x.shape[1], heads, width // heads)) for x in (query, key, value)
+        )
         return ops.reshape(ops.dot_product_attention(*parts), (-1, length, width))
 
     def mean(self, x: Tensor) -> Tensor:

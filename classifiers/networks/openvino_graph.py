@@ -1,30 +1,16 @@
 """Architectures as OpenVINO models."""
 
 import math
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 
-from classifiers.networks.architectures import Encoder
+from classifiers.networks.architectures import ONNX, Encoder
+from classifiers.networks.environment import temporarily
 from classifiers.networks.graph import BATCH_NORM_EPSILON, VARIANCE_FLOOR, Graph, Tensor, Weights
+from tiletrial_core.errors import InputError
 
-_OPT_OUT = "OPENVINO_TELEMETRY_OPTOUT"
-
-
-@contextmanager
-def _without_telemetry() -> Iterator[None]:
-    """OpenVINO reports that it was imported. Nothing else that we use of it reports anything."""
-    before, os.environ[_OPT_OUT] = os.environ.get(_OPT_OUT), "1"
-    try:
-        yield
-    finally:
-        del os.environ[_OPT_OUT]
-        os.environ.update({} if before is None else {_OPT_OUT: before})
-
-
-with _without_telemetry():
+# OpenVINO reports that it was imported. Nothing else that we use of it reports anything.
+with temporarily(OPENVINO_TELEMETRY_OPTOUT="1"):
     import openvino as ov
     import openvino.opset14 as op
 
@@ -45,9 +31,11 @@ def openvino_models(
     OpenVINO computes a whole model in one precision, so a convolutional first stage can be a
     model of its own. The second model then takes the pixels and the first one's output.
     """
-    graph = OpenVinoGraph(encoder.weights, batch)
+    if encoder.layout.family == ONNX:
+        return [_stored_model(encoder.weights, with_maps)]
+    graph = OpenVinoGraph(encoder.weights, batch, with_maps)
     features, maps = encoder.build(graph)
-    outputs = [features, *maps] if with_maps else [features]
+    outputs = [features, *maps]
     if not first_stage_apart or graph.first_stage is None:
         return [ov.Model(outputs, [graph.input])]
     consumers = graph.first_stage.output(0).get_target_inputs()
@@ -58,15 +46,38 @@ def openvino_models(
     return [front, ov.Model(outputs, [graph.input, handed])]
 
 
+def last_line(error: Exception) -> str:
+    """OpenVINO's messages begin with the places in its own source."""
+    return str(error).strip().rpartition("\n")[2][:300]
+
+
+def _stored_model(weights: Weights, with_maps: bool) -> ov.Model:
+    """An ONNX file's encoder, for one image."""
+    if with_maps:
+        raise InputError("An encoder from an ONNX file has no maps to show. Leave out --explain.")
+    try:
+        graph = weights["graph"].tobytes().decode()
+        # OpenVINO tells formats by their content, and its other readers may open further files.
+        if not graph.startswith("<?xml"):
+            raise ValueError("it is not OpenVINO's XML")
+        constants = ov.Tensor(np.require(weights["constants"], np.uint8, "CW"), shared_memory=True)
+        return ov.Core().read_model(graph, constants)
+    except (KeyError, RuntimeError, ValueError) as error:
+        raise InputError(f"The model's encoder is damaged ({last_line(error)}).") from error
+
+
 class OpenVinoGraph(Graph):
-    def __init__(self, weights: Weights, batch: int) -> None:
-        super().__init__(weights)
+    def __init__(self, weights: Weights, batch: int, with_maps: bool = True) -> None:
+        super().__init__(weights, with_maps)
         self.batch = batch
         self.first_stage: Tensor = None
 
-    def pixels(self, size: int, gain: np.ndarray, offset: np.ndarray) -> Tensor:
+    def pixels(self, size: int, margin: int, gain: np.ndarray, offset: np.ndarray) -> Tensor:
         self.input = op.parameter([self.batch, size, size, 3], np.uint8)
-        x = op.transpose(op.convert(self.input, np.float32), [0, 3, 1, 2])
+        x = self.input
+        if margin:
+            x = op.slice(x, [margin] * 2, [size - margin] * 2, [1, 1], [1, 2])
+        x = op.transpose(op.convert(x, np.float32), [0, 3, 1, 2])
         return op.add(op.multiply(x, _per_channel(gain)), _per_channel(offset))
 
     def conv(self, x: Tensor, layer: str, stride: int = 1, padded: bool = True) -> Tensor:
@@ -74,8 +85,7 @@ class OpenVinoGraph(Graph):
             self.first_stage = x
         kernel, *bias = self.parameters(layer).values()
         pads = [kernel.shape[-1] // 2 if padded else 0] * 2
-        # A bare array would become a constant by way of a Python list, 60 times more slowly.
-        x = op.convolution(x, op.constant(kernel), [stride, stride], pads, pads, [1, 1])
+        x = op.convolution(x, _shared(kernel), [stride, stride], pads, pads, [1, 1])
         return op.add(x, _per_channel(bias[0])) if bias else x
 
     def batch_norm(self, x: Tensor, layer: str) -> Tensor:
@@ -113,12 +123,12 @@ class OpenVinoGraph(Graph):
         front = op.constant(self.take(tokens).repeat(self.batch, axis=0))
         return op.concat([front, op.add(x, self.take(positions))], 1)
 
-    def skip(self, x: Tensor, count: int) -> Tensor:
-        return op.slice(x, [count], [x.shape[1]], [1], [1])
+    def part(self, x: Tensor, start: int, stop: int | None = None) -> Tensor:
+        return op.slice(x, [start], [stop or x.shape[1]], [1], [1]) if start or stop else x
 
     def dense(self, x: Tensor, layer: str) -> Tensor:
         kernel, *bias = self.parameters(layer).values()
-        x = op.matmul(x, op.constant(kernel), False, True)
+        x = op.matmul(x, _shared(kernel), False, True)
         return op.add(x, bias[0][None, None]) if bias else x
 
     def layer_norm(self, x: Tensor, layer: str, epsilon: float) -> Tensor:
@@ -128,6 +138,9 @@ class OpenVinoGraph(Graph):
 
     def gelu(self, x: Tensor) -> Tensor:
         return op.gelu(x, "erf")
+
+    def gated(self, x: Tensor, gate: Tensor) -> Tensor:
+        return op.multiply(x, op.swish(gate))
 
     def scale(self, x: Tensor, gain: str) -> Tensor:
         return op.multiply(x, self.take(gain)[None, None])
@@ -149,6 +162,11 @@ class OpenVinoGraph(Graph):
 
     def join(self, vectors: list[Tensor]) -> Tensor:
         return op.concat(vectors, 1)
+
+
+def _shared(kernel: np.ndarray) -> Tensor:
+    """A constant without a copy. A bare array would become one by way of a Python list."""
+    return op.constant(np.require(kernel, requirements="CW"), shared_memory=True)
 
 
 def _per_channel(values: np.ndarray) -> np.ndarray:

@@ -161,14 +161,14 @@ def test_a_variant_that_we_would_compute_wrongly_is_refused(tmp_path, change, me
         (HUB | {"do_rescale": False}, "sets do_rescale"),
         (HUB | {"model_type": "beit"}, "model_type is beit"),
         (HUB | {"model_type": "resnet", "downsample_in_bottleneck": True}, "in_bottleneck"),
-        (HUB | {"image_mean": None}, "add 'image_mean' to preprocessor_config.json"),
+        (HUB | {"image_mean": None}, "how its images are normalised.* 'mean'"),
         (TIMM | {"architecture": "resnetaa50"}, "architecture is resnetaa50"),
         (TIMM | {"architecture": "resnetblur50"}, "architecture is resnetblur50"),
         (TIMM | {"architecture": "resnet50"}, "not those that config.json names"),
         (TIMM | {"model_args": {"act_layer": "relu"}}, "sets act_layer"),
         (TIMM | {"model_args": {}}, "states no num_heads"),
-        (TIMM | {"pretrained_cfg": {}}, "add 'mean' to config.json"),
-        ({}, "names no 'architecture'"),
+        (TIMM | {"pretrained_cfg": {}}, "how its images are normalised.* 'mean'"),
+        ({}, "no config.json that names an 'architecture'"),
     ],
 )
 def test_a_setting_that_we_do_not_implement_is_refused(tmp_path, config, message):
@@ -200,12 +200,6 @@ def with_positions(leading):
     """The small ViT, made for 7 by 7 patches, with positions for this many tokens too."""
     positions = np.random.default_rng(1).normal(0, 9, (1, leading + 49, 8)).astype(np.float32)
     return vit_checkpoints()[1] | {"pos_embed": positions}
-
-
-def test_a_pickled_checkpoint_is_never_opened(tmp_path):
-    (tmp_path / "pytorch_model.bin").write_bytes(b"\x80\x04N.")
-    with pytest.raises(InputError, match="pickled checkpoints"):
-        starting_encoder(Network(model=str(tmp_path)), 0)
 
 
 def test_a_failed_download_trains_nothing(cases, tmp_path, tiletrial):

@@ -1,0 +1,1 @@
+"""Other people's checkpoints: finding, downloading and reading them. No code in them is run."""
