@@ -45,7 +45,10 @@ _Contents = tuple[dict[str, _View], Callable[[str], np.ndarray]]
 
 
 def mapped_torch_file(path: Path) -> Weights:
-    """Raises `ValueError` for a file that is damaged, too large, or not a table of tensors."""
+    """A table of tensors, or one bare tensor under the name "".
+
+    Raises `ValueError` for a file that is damaged, too large, or holds anything else.
+    """
     content = mapped(path)
     try:
         views, storage = _zipped(path, content) if content[:2].tobytes() == b"PK" else _old(content)
@@ -97,6 +100,8 @@ def _old(content: np.ndarray) -> _Contents:
 
 
 def _views(table: object) -> dict[str, _View]:
+    if isinstance(table, Call):
+        table = {"": table}
     for wrapper in ("state_dict", "model"):
         if isinstance(table, dict) and isinstance(table.get(wrapper), dict):
             table = table[wrapper]

@@ -145,7 +145,7 @@ def test_a_folder_of_weights_loads_in_either_naming_and_can_be_fine_tuned(cases,
     ("change", "message"),
     [
         ({"blocks.0.attn.q_norm.weight": (4,)}, "it has a layer 'blocks.0.attn.q_norm.weight'"),
-        ({"blocks.0.mlp.fc2.weight": (8, 8)}, "do not fit together"),
+        ({"blocks.0.mlp.fc2.weight": (8, 4)}, "do not fit together"),
     ],
 )
 def test_a_variant_that_we_would_compute_wrongly_is_refused(tmp_path, change, message):
