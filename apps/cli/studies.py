@@ -3,11 +3,13 @@
 import shlex
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from apps.cli.declared import with_options
 from apps.cli.options import EarlyLook, output_option
+from reader_study.study.amendments.options import Changes, refuse_frozen
 from tiletrial_core.errors import InputError
 from tiletrial_core.progress import note
 
@@ -124,6 +126,42 @@ def withdraw(
 
 
 @study_app.command()
+@with_options(Changes)
+def amend(
+    folder: Folder,
+    *,
+    endpoint: Annotated[
+        str | None,
+        typer.Option(
+            "--primary-endpoint",
+            "--primary",
+            "--primary-question",
+            "--co-primary",
+            "--margin",
+            hidden=True,
+        ),
+    ] = None,
+    **changes: Any,
+) -> None:
+    """Add or replace a reader, exclude a case, correct a reference or reword the instructions.
+
+    Each is recorded with its reason, and printed in the report. The primary endpoint is frozen.
+    """
+    if endpoint is not None:
+        refuse_frozen(["primary_endpoint"])
+    study = _open(folder)
+    known = set(study.setup.readers)
+    made = study.amend(**changes)
+    print(*(amendment.text for amendment in made), sep="\n")
+    for code, reader in study.setup.readers.items():
+        if code not in known:
+            command = shlex.join(["tiletrial", "study", "invite", str(folder), reader.name])
+            print(f"Get the link for {code}: {command}")
+    if made[0].unblinded:
+        note(f"Warning: the report will say that this was done {made[0].stage}.")
+
+
+@study_app.command()
 def status(folder: Folder) -> None:
     """Show each reader's progress, washouts and flags."""
     from rich.console import Console
@@ -135,7 +173,8 @@ def status(folder: Folder) -> None:
     if not console.is_terminal:
         console.width = 200
     print(f"{study.setup.protocol.title}: {'closed' if now.closed else 'open'}. {now.summary}.")
-    for rows in filter(None, (now.reader_rows(), now.flag_rows())):
+    amendments = [amendment.row() for amendment in study.amendments()]
+    for rows in filter(None, (now.reader_rows(), now.flag_rows(), amendments)):
         table = Table(*rows[0], box=None, pad_edge=False)
         for row in rows:
             table.add_row(*row.values())

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 from urllib.parse import urlsplit
 
+from reader_study.study.records import OPERATOR as OPERATOR
 from reader_study.study.records import Records
 from reader_study.study.status import withdrawal_words
 from reader_study.study.storage import events
@@ -16,8 +17,6 @@ from tiletrial_core.errors import InputError
 
 Role = Literal["reader", "coordinator", "statistician"]
 
-# The actor behind commands and Python calls, and the person who started the server.
-OPERATOR = "operator"
 DEFAULT_PORT = 8501
 MAX_SIGN_INS_AN_HOUR = 60
 
@@ -46,14 +45,14 @@ class Access:
             return person
         names = ", ".join(person.name for person in people)
         raise InputError(
-            f"No {role or 'person'} in this study is called {name!r}. Try: {names}. The protocol "
-            "fixed the readers, so only staff can be added, with --role."
+            f"No {role or 'person'} in this study is called {name!r}. Try: {names}. Add a reader "
+            "with `tiletrial study amend`, or a member of staff with --role."
         )
 
     def invite(self, name: str, role: Role | None = None, *, by: str = OPERATOR) -> str:
         """Make a new invitation and return its secret. Earlier ones work until revoked.
 
-        Readers are fixed by the protocol. A new name with another role joins the staff.
+        A reader must be in the study already. A new name with another role joins the staff.
         """
         name = name.strip()
         if role not in (None, *get_args(Role)):
@@ -108,7 +107,7 @@ class Access:
         ledger = self._ledger
         with self._study.trail.reading():
             if person.role == "reader" and (work := ledger.work[person.code]).withdrawn:
-                return withdrawal_words(work.discarded)
+                return withdrawal_words(work.discarded, work.replaced_by)
             if person.code in ledger.revoked:
                 return "revoked"
             if person.code in ledger.sessions.values():

@@ -25,6 +25,7 @@ from tiletrial_core.progress import note, progress
 
 def backup(study: Records, output: Path, overwrite: bool, by: str) -> str:
     check_destination(output)
+    study.check_trail()
     if output.exists() and not (overwrite or holds_fingerprint(study, _fingerprint_of(output))):
         refuse_to_overwrite(output, "an earlier backup of this study")
     try:
@@ -69,9 +70,8 @@ def _snapshot(study: Records, path: Path) -> str:
         store_documents(target, stored_documents(source))
         rows = list(entries(source, 0, length))
         database.append(target, rows)
-        for entry in rows:
-            if remark := remarks.remark_of(source, entry.number, entry.detail):
-                remarks.store(target, remark)
+        for remark in filter(None, remarks.of_entries(source, rows)):
+            remarks.store(target, remark)
         tracks.copy(source, target, track_hashes)
     copy.dispose()
     return fingerprint

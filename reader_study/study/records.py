@@ -6,17 +6,20 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from reader_study.study.design.amendments import AmendedSetup, amended
 from reader_study.study.design.plan import Plan, draw_plan
 from reader_study.study.design.schedule import Schedule
 from reader_study.study.design.setup import Setup
 from reader_study.study.storage import database, events
-from reader_study.study.storage.chain import TamperedError, sha256
+from reader_study.study.storage.chain import Entry, TamperedError, sha256
 from reader_study.study.storage.clock import Clock
 from reader_study.study.storage.ledger import Ledger
 from reader_study.study.storage.store import Store, open_store
 from reader_study.study.storage.trail import Trail
 from tiletrial_core.errors import InputError
 
+# The actor behind commands and Python calls, and the person who started the server.
+OPERATOR = "operator"
 _PLAN = "plan"
 
 
@@ -31,30 +34,42 @@ def start_records(setup: Setup, engine: sa.Engine, by: str, clock: Clock) -> Non
 
 
 class Records:
-    """The part of a `Study` that its rooms, exports and backups work on."""
+    """The part of a `Study` that its rooms, exports and backups work on.
+
+    `setup`, `plan` and `schedule` have every amendment in them, and are replaced at each new one.
+    """
 
     def __init__(self, folder: Path, clock: Clock) -> None:
         self.folder = folder.resolve()
         self.ledger = Ledger()
-        self.trail = Trail(open_store(self.folder), self.ledger.apply, clock)
+        self._is_open = False
+        self.trail = Trail(open_store(self.folder), self._apply, clock)
+        self.trail.skip_ahead(self.ledger)
         with self.trail.reading() as connection:
             stored = database.stored_documents(connection)
         documents = {name: stored.get(name, "") for name in self.ledger.setup_hashes}
         if not documents or _hashes(documents) != self.ledger.setup_hashes:
             raise TamperedError("the frozen protocol, plan or list of cases was changed")
-        self.setup = Setup.from_documents(documents)
+        self.setup = AmendedSetup.from_documents(documents)
         if _PLAN in documents:
-            plan = Plan.model_validate_json(documents[_PLAN])
+            self.plan = Plan.model_validate_json(documents[_PLAN])
         else:
-            self._migrate(plan := draw_plan(self.setup))
-        self.schedule = Schedule(self.setup, plan, self.ledger, self.trail.timeline)
+            self.plan = draw_plan(self.setup)
+            self._migrate(self.plan)
+        self._amend([event for _, event in self.ledger.amendments])
+        self._is_open = True
 
     @property
     def answer_count(self) -> int:
-        return sum(len(work.in_order) for work in self.ledger.work.values())
+        return sum(work.given for work in [*self.ledger.work.values()])
+
+    def check_trail(self) -> None:
+        """Read whatever opening only skimmed. Any use of an answer does this first, unasked."""
+        self.ledger.all_answers()
 
     def unblind(self, early_look: bool, by: str) -> None:
         """Refuse to show answers while the study is open, unless as a recorded early look."""
+        self.check_trail()
         with self.trail.reading():
             if self.ledger.closing:
                 return
@@ -66,6 +81,15 @@ class Records:
             )
         with self.trail.writing() as record:
             record(by, events.LookedEarly(self.answer_count))
+
+    def _apply(self, entry: Entry, event: events.Event) -> None:
+        self.ledger.apply(entry, event)
+        if self._is_open and isinstance(event, events.Amended):
+            self._amend([event])
+
+    def _amend(self, amendments: list[events.Amendment]) -> None:
+        self.setup, self.plan = amended(self.setup, self.plan, amendments)
+        self.schedule = Schedule(self.setup, self.plan, self.ledger, self.trail.timeline)
 
     def _migrate(self, plan: Plan) -> None:
         """Store the plan of a format 1 study, after its entries, which stay as they are.

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from reader_study.study.records import Records
-from reader_study.study.storage.ledger import Flag
+from reader_study.study.storage.work import Flag
 
 
-def withdrawal_words(discarded: bool) -> str:
-    return f"withdrawn, answers {'discarded' if discarded else 'kept'}"
+def withdrawal_words(discarded: bool, replaced_by: str) -> str:
+    gone = f"replaced by {replaced_by}" if replaced_by else "withdrawn"
+    return f"{gone}, answers {'discarded' if discarded else 'kept'}"
 
 
 @dataclass(frozen=True)
@@ -25,11 +26,12 @@ class ReaderStatus:
     washout_end: float | None
     revoked: bool
     discarded: bool
+    replaced_by: str = ""
 
     @property
     def full_state(self) -> str:
         if self.state == "withdrawn":
-            return withdrawal_words(self.discarded)
+            return withdrawal_words(self.discarded, self.replaced_by)
         return f"{self.state}, revoked" if self.revoked and self.state != "revoked" else self.state
 
 
@@ -81,6 +83,7 @@ def status_of(study: Records) -> Status:
         facts = [
             f"{protocol.design.capitalize()} design",
             f"{len(setup.counted_cases):,} cases",
+            setup.excluded and f"{len(setup.excluded):,} more excluded",
             f"classes {', '.join(setup.classes)}",
             setup.positive and f"positive class {setup.positive}",
             protocol.washout_seconds and f"{protocol.washout_days:g} days' washout",
@@ -104,17 +107,18 @@ def when(time: float | None) -> str:
 def _reader_status(study: Records, code: str) -> ReaderStatus:
     schedule, work, now = study.schedule, study.ledger.work[code], study.trail.clock()
     waits = study.setup.protocol.washout_seconds and not (work.withdrawn or study.ledger.closing)
-    washout_end = schedule.washout_end(code) if waits else math.inf
+    washout_end = schedule.washout_end(code) if waits and schedule.remaining(code) else math.inf
     return ReaderStatus(
         code=code,
         name=study.setup.readers[code].name,
         state=_state(study, code, now),
-        done=len(work.in_order),
-        total=len(work.in_order) + schedule.remaining(code),
-        last_answer=work.in_order[-1].given_at if work.in_order else None,
+        done=work.done,
+        total=work.done + schedule.remaining(code),
+        last_answer=work.answered_at,
         washout_end=washout_end if now < washout_end < math.inf else None,
         revoked=code in study.ledger.revoked,
         discarded=work.discarded,
+        replaced_by=work.replaced_by,
     )
 
 
@@ -128,10 +132,9 @@ def _state(study: Records, code: str, now: float) -> str:
         return "unfinished"
     if code in ledger.revoked:
         return "revoked"
-    awaited = schedule.awaited(code)
-    if (awaited or ledger.work[code].in_order) and not schedule.due(code, now):
-        return "waiting" if awaited else "in washout"
-    if ledger.work[code].in_order:
+    if schedule.waits(code, now):
+        return "waiting" if schedule.awaited(code) else "in washout"
+    if ledger.work[code].given:
         return "reading"
     if ledger.sign_ins.get(code):
         return "signed in"

@@ -1,13 +1,13 @@
 """Open or verify a study, and do what its coordinator can do."""
 
-import gc
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from reader_study.study.access import OPERATOR, Access
+from reader_study.study.amendments.history import Amendment, amendments_of
+from reader_study.study.amendments.making import make
+from reader_study.study.amendments.options import Changes, refuse_frozen
 from reader_study.study.backup import backup
 from reader_study.study.deletion import delete
 from reader_study.study.media.medium import Medium, Picture
@@ -24,6 +24,7 @@ from reader_study.study.verification import verify
 from tiletrial_core.errors import InputError
 from tiletrial_core.files import PathLike
 from tiletrial_core.folders import MARKER, open_folder
+from tiletrial_core.garbage import collection_paused
 
 if TYPE_CHECKING:
     from reader_study.study.results.labels import Labels
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 
 
 def open_study(folder: PathLike, clock: Clock = time.time) -> "Study":
-    """Open a study's folder, checking its audit trail on the way.
+    """Open a study's folder. Its whole audit trail is checked before any answer is used.
 
     Any number of threads and processes may have it open at once. `clock` gives seconds since
     1970; a simulation passes its own to let a washout go by.
@@ -41,18 +42,8 @@ def open_study(folder: PathLike, clock: Clock = time.time) -> "Study":
     ['finished', 'finished', 'finished']
     """
     open_folder(Path(folder), KIND, FORMAT_VERSION)
-    with _no_garbage_collection():
+    with collection_paused():
         return Study(Path(folder), clock)
-
-
-@contextmanager
-def _no_garbage_collection() -> Iterator[None]:
-    """Opening makes many lasting objects and no cycles; searching them took half of its time."""
-    with ExitStack() as stack:
-        if gc.isenabled():
-            stack.callback(gc.enable)
-            gc.disable()
-        yield
 
 
 def verify_study(folder: PathLike, fingerprint: str | None = None) -> "Study":
@@ -116,8 +107,32 @@ class Study(Records):
                 raise InputError(f"{person.name} has already withdrawn. Their ratings {fate}.")
             record(by, events.Withdrew(person.code, reason, discard))
 
+    def amend(
+        self, reason: str = "", *, by: str = OPERATOR, seen: int | None = None, **changes: Any
+    ) -> list[Amendment]:
+        """Change readers, cases or instructions, all together or not at all; return what was done.
+
+        `changes` are `add_reader`, `replace_reader` with `discard`, `exclude_case`,
+        `correct_label` with `question`, and `instructions`. With `seen`, nothing is done unless
+        the study still has just that many amendments.
+
+        >>> from reader_study import create_study
+        >>> study = create_study("STUDY.toml", "amended")
+        >>> [made.text for made in study.amend("Out of focus", exclude_case="C01")]
+        ['Case C01 was excluded, before anyone answered it.']
+        """
+        refuse_frozen(changes)
+        places = make(self, Changes(reason, **changes), by, seen)
+        return self.amendments()[places.start : places.stop]
+
+    def amendments(self) -> list[Amendment]:
+        """Every amendment so far, as the report prints it."""
+        with self.trail.reading():
+            return amendments_of(self)
+
     def close(self, *, by: str = OPERATOR) -> None:
         """End all reading, for good, and release the results."""
+        self.check_trail()
         with self.trail.writing() as record:
             if not self.ledger.closing:
                 record(by, events.Closed())

@@ -15,6 +15,7 @@ from reader_study.study.tracks import table as tracks
 
 def verify(study: Records, fingerprint: str | None) -> None:
     """The checks that opening a study leaves out."""
+    study.check_trail()
     with study.trail.reading() as connection:
         newest = sa.select(database.head.c.number).scalar_subquery()
         beyond = ~database.trail.c.number.between(1, newest)

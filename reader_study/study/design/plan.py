@@ -7,38 +7,14 @@ from pydantic import BaseModel
 
 from reader_study.study.design.setup import Setup
 from reader_study.study.design.shuffling import shuffled
+from reader_study.study.storage.block import Block as Block
 from tiletrial_core.names import AIDED, UNAIDED
 
 # The only arm of a labelling study.
 LABEL = "label"
+# In a crossover design: either arm first, on either half of the cases.
+SEQUENCES = 4
 _PRACTICE, _ALL, _HALVES = "practice", "all", ("half 0", "half 1")
-
-
-class Block(BaseModel, frozen=True, extra="forbid"):
-    """Places `start` to `stop` of one list of cases, shuffled, each read in all of `arms`.
-
-    An order is stored as its seed, since a study can have 80 million steps. A block that
-    `settles` the answers of other readers asks only for the cases on which they disagree.
-    """
-
-    cases: str
-    arms: tuple[str, ...]
-    seed: str
-    start: int = 0
-    stop: int
-    repeats: int = 0
-    repeats_seed: str = ""
-    after_washout: bool = False
-    settles: tuple[str, ...] = ()
-
-    @property
-    def steps(self) -> int:
-        return (self.stop - self.start + self.repeats) * len(self.arms)
-
-    def split(self, place: int) -> tuple["Block", "Block"]:
-        """Repeats go to the second part, so `place` must not be past the middle if it has any."""
-        first = self.model_copy(update={"stop": place, "repeats": 0})
-        return first, self.model_copy(update={"start": place})
 
 
 class Plan(BaseModel, frozen=True, extra="forbid"):
@@ -70,9 +46,15 @@ def draw_plan(setup: Setup) -> Plan:
         lists.setdefault(_PRACTICE if case.practice else counted, []).append(case.code)
     if setup.protocol.design == "crossover":
         lists = {name: [] for name in _HALVES} | lists
-    seats = (_Seat(setup, lists, *seat) for seat in enumerate(setup.reader_codes))
-    blocks = {seat.reader: [block for block in seat.blocks() if block.steps] for seat in seats}
-    return Plan(case_lists=lists, blocks=blocks)
+    plan = Plan(case_lists=lists, blocks={})
+    for seat, reader in enumerate(setup.reader_codes):
+        plan.blocks[reader] = seat_blocks(setup, plan, seat, reader)
+    return plan
+
+
+def seat_blocks(setup: Setup, plan: Plan, seat: int, reader: str) -> list[Block]:
+    """The arms and halves of this place in the counterbalancing, in the reader's own order."""
+    return [block for block in _Seat(setup, plan.case_lists, seat, reader).blocks() if block.steps]
 
 
 class _Seat(NamedTuple):

@@ -67,6 +67,11 @@ class Timeline:
         self._slow_spells: list[tuple[float, float, float]] = []  # start, end, time lost at most
         self._booted = self._boot_time()
 
+    @property
+    def was_slow(self) -> bool:
+        """Whether `at_latest` moves any time."""
+        return bool(self._slow_spells)
+
     def now(self) -> float:
         return self._read()[0]
 

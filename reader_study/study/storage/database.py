@@ -1,9 +1,9 @@
 """The study's tables, in SQLite or PostgreSQL."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -32,6 +32,7 @@ trail = sa.Table(
     sa.Column("action", sa.Text, nullable=False),
     sa.Column("detail", sa.Text, nullable=False),
     sa.Column("hash", sa.Text, nullable=False),
+    sa.Index("audit_trail_by_action", "action", "actor", "number"),
 )
 # One row, naming the newest entry. Writers lock it, and it shows entries cut off the end.
 head = sa.Table(
@@ -66,6 +67,7 @@ home = sa.Table(
 _READ_HEAD = "SELECT number, hash FROM audit_head"
 _APPEND = "INSERT INTO audit_trail (number, time, actor, action, detail, hash) VALUES (?,?,?,?,?,?)"
 _MOVE_HEAD = "UPDATE audit_head SET number = ?, hash = ?"
+_IN_ONE_QUERY = 900
 _DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 # The numbers are PostgreSQL's for a read-only server, a missing right and a full disk.
 _UNWRITABLE = ("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_FULL", "SQLITE_IOERR")
@@ -122,6 +124,15 @@ def append(connection: sa.Connection, entries: list[Entry]) -> None:
     last = entries[-1]
     connection.exec_driver_sql(_APPEND.replace("?", blank), entries)
     connection.exec_driver_sql(_MOVE_HEAD.replace("?", blank), (last.number, last.hash))
+
+
+def rows_among(
+    connection: sa.Connection, key: sa.Column[Any], values: Sequence[object]
+) -> Iterator[sa.Row[Any]]:
+    """The rows of `key`'s table that have any of these values in it."""
+    for start in range(0, len(values), _IN_ONE_QUERY):
+        some = key.in_(values[start : start + _IN_ONE_QUERY])
+        yield from connection.execute(sa.select(key.table).where(some)).all()
 
 
 def migrate(connection: sa.Connection) -> None:

@@ -11,8 +11,11 @@ from typing import ClassVar, get_args
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from reader_study.answers import Value
+from reader_study.study.storage.block import Block
 from reader_study.study.storage.chain import Entry
 from tiletrial_core.errors import InputError
+
+Attribute = bool | int | float | str
 
 
 class _Event:
@@ -119,6 +122,58 @@ class Withdrew(_Event):
 
 
 @dataclass
+class Amended(_Event):
+    """What every amendment has. `answers` had been given by then."""
+
+    reason: str
+    answers: int
+
+
+@dataclass
+class ReaderAdded(Amended):
+    """`reader` has their keys as in a protocol, and `seat` is their counterbalanced sequence."""
+
+    action = "added a reader"
+    code: str
+    seat: int
+    reader: dict[str, Attribute]
+    blocks: list[Block]
+
+
+@dataclass
+class ReaderReplaced(ReaderAdded):
+    action = "replaced a reader"
+    replaces: str
+    discard: bool
+
+
+@dataclass
+class CaseExcluded(Amended):
+    """`lost` is how many answers each reader had given on it."""
+
+    action = "excluded a case"
+    case: str
+    lost: dict[str, int]
+
+
+@dataclass
+class ReferenceCorrected(Amended):
+    """`question` is empty in a study that lists none."""
+
+    action = "corrected a reference"
+    case: str
+    question: str
+    was: str
+    now: str
+
+
+@dataclass
+class InstructionsReworded(Amended):
+    action = "reworded the instructions"
+    instructions: str
+
+
+@dataclass
 class LookedEarly(_Event):
     action = "looked early"
     answers: int
@@ -157,11 +212,13 @@ class ClockCaughtUp(ClockJumped):
     action = "clock caught up"
 
 
+Amendment = ReaderAdded | ReaderReplaced | CaseExcluded | ReferenceCorrected | InstructionsReworded
 Event = (
     (Created | Migrated | Closed | LookedEarly | Exported | BackedUp)
     | (Answered | Corrected | Flagged | Resumed)
     | (Invited | SignedIn | SignedOut | Revoked | Withdrew)
     | (ClockJumped | ClockFellBehind | ClockCaughtUp)
+    | Amendment
 )
 _TYPES = {kind.action: kind for kind in get_args(Event)}
 
@@ -169,7 +226,10 @@ _TYPES = {kind.action: kind for kind in get_args(Event)}
 def detail_of(event: Event) -> dict[str, object]:
     """Its fields, without those left at their default."""
     defaults = {"texts": {}, **vars(type(event))}
-    return {key: value for key, value in vars(event).items() if value != defaults.get(key, ...)}
+    detail = {key: value for key, value in vars(event).items() if value != defaults.get(key, ...)}
+    if isinstance(event, ReaderAdded):
+        detail["blocks"] = [block.model_dump(exclude_defaults=True) for block in event.blocks]
+    return detail
 
 
 def event_of(entry: Entry) -> Event:

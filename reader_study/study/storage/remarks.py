@@ -10,9 +10,9 @@ from reader_study.study.storage import database
 from reader_study.study.storage.chain import Entry, TamperedError, sha256
 
 KEY = "remark"
-# The fields of events that hold someone's own words, and what an exported file is known by.
-_PRIVATE = ("comment", "reason", "texts", "file")
-_IN_ONE_QUERY = 900
+# Someone's own words, a new reader's name, the seeds that their blocks share with the codes, and
+# what an exported file is known by.
+_PRIVATE = ("comment", "reason", "texts", "instructions", "reader", "blocks", "file")
 
 
 def set_apart(connection: sa.Connection, detail: dict[str, object]) -> dict[str, object]:
@@ -37,11 +37,8 @@ def of_entries(connection: sa.Connection, entries: Sequence[Entry]) -> list[str]
     """The stored remark that each entry refers to, checked; or "" where there is none."""
     mark = f'"{KEY}": '
     hashes = [json.loads(e.detail).get(KEY, "") if mark in e.detail else "" for e in entries]
-    wanted, found = [digest for digest in hashes if digest], {"": ""}
-    for start in range(0, len(wanted), _IN_ONE_QUERY):
-        some = database.remarks.c.hash.in_(wanted[start : start + _IN_ONE_QUERY])
-        rows = connection.execute(sa.select(database.remarks).where(some))
-        found |= {digest: content for digest, content in rows if sha256(content) == digest}
+    rows = database.rows_among(connection, database.remarks.c.hash, [*filter(None, hashes)])
+    found = {"": ""} | {digest: content for digest, content in rows if sha256(content) == digest}
     for entry, digest in zip(entries, hashes, strict=True):
         if digest not in found:
             raise TamperedError(f"the remark of entry {entry.number} was edited or deleted")

@@ -5,22 +5,54 @@ Results are worked out from it, so they cannot differ from what an auditor verif
 
 import json
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import sqlalchemy as sa
 
 from reader_study.study.storage import database, remarks
 from reader_study.study.storage.chain import Entry, TamperedError, chained
 from reader_study.study.storage.clock import ACTOR, Clock, Timeline
-from reader_study.study.storage.events import Event, detail_of, event_of
+from reader_study.study.storage.events import Answered, Event, detail_of, event_of
+from reader_study.study.storage.ledger import Ledger
+from reader_study.study.storage.skim import ANSWERS, Skim, skim
 from reader_study.study.storage.store import Store
+
+# Opening reads this many of the newest entries in full, and only skims those before them.
+READ_AT_ONCE = 1_000
+_IN_ONE_PIECE = 5_000
 
 
 def entries(connection: sa.Connection, after: int, upto: int) -> Iterator[Entry]:
     number = database.trail.c.number
     query = sa.select(database.trail).where(number > after, number <= upto).order_by(number)
-    return map(Entry._make, connection.execute(query))
+    return map(Entry._make, connection.execute(query).all())
+
+
+def _checked(
+    connection: sa.Connection, length: int, fingerprint: str, upto: int
+) -> Iterator[tuple[Entry, Event]]:
+    """The entries that follow the one with this number and hash, as far as `upto`."""
+    while length < upto:
+        end, piece = min(length + _IN_ONE_PIECE, upto), []
+        for entry in entries(connection, length, end):
+            if entry.number != length + 1:
+                break
+            if entry.hash != chained(fingerprint, *entry[:-1]):
+                raise TamperedError(f"entry {entry.number} of the audit trail was edited")
+            length, fingerprint = entry.number, entry.hash
+            piece.append(entry)
+        if length < end:
+            raise TamperedError(f"entry {length + 1} of the audit trail was deleted")
+        yield from _with_events(connection, piece)
+
+
+def _with_events(connection: sa.Connection, some: list[Entry]) -> Iterator[tuple[Entry, Event]]:
+    for entry, remark in zip(some, remarks.of_entries(connection, some), strict=True):
+        given = entry._replace(detail=remarks.restored(entry.detail, remark)) if remark else entry
+        yield entry, event_of(given)
 
 
 class Recorder:
@@ -49,6 +81,20 @@ class Trail:
     def clock(self) -> float:
         """Study time, in seconds since 1970: never before the newest entry."""
         return self.timeline.now()
+
+    def skip_ahead(self, ledger: Ledger) -> None:
+        """Begin near the end of a long trail. `ledger` reads the earlier answers on first use."""
+        with self._store.transaction() as connection:
+            head = database.newest(connection)
+            if head is None or head.number <= READ_AT_ONCE:
+                return
+            if (skimmed := skim(connection, head.number - READ_AT_ONCE)) is None:
+                return
+            for entry, event in _with_events(connection, skimmed.entries):
+                self.timeline.apply(entry, event)
+                ledger.note(entry, event)
+                self.length, self.fingerprint = entry.number, entry.hash
+        ledger.defer(skimmed.given, partial(self._replay, skimmed))
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
@@ -102,20 +148,23 @@ class Trail:
     def _catch_up(self, connection: sa.Connection, head: database.Head | None) -> None:
         if head is None:
             raise TamperedError("the record of the newest entry was deleted")
-        if head.number > self.length:
-            for entry in entries(connection, self.length, head.number):
-                if entry.number != self.length + 1:
-                    break
-                if entry.hash != chained(self.fingerprint, *entry[:-1]):
-                    raise TamperedError(f"entry {entry.number} of the audit trail was edited")
-                given = entry
-                if remark := remarks.remark_of(connection, entry.number, entry.detail):
-                    given = entry._replace(detail=remarks.restored(entry.detail, remark))
-                self._accept(entry, event_of(given))
-        if head.number > self.length:
-            raise TamperedError(f"entry {self.length + 1} of the audit trail was deleted")
+        for entry, event in _checked(connection, self.length, self.fingerprint, head.number):
+            self._accept(entry, event)
         if (head.number, head.hash) != (self.length, self.fingerprint):
             raise TamperedError("the end of the audit trail was replaced")
+
+    def _replay(self, skimmed: Skim) -> Iterator[tuple[Entry, Event]]:
+        """The whole chain up to the end of a skim, which must prove to have been true to it."""
+        unmet, given = {entry.hash for entry in skimmed.entries}, Counter[str]()
+        with self._store.transaction() as connection:
+            for entry, event in _checked(connection, 0, "", skimmed.entries[-1].number):
+                if entry.action not in ANSWERS and entry.hash not in unmet:
+                    raise TamperedError(f"entry {entry.number} of the audit trail was replaced")
+                unmet.discard(entry.hash)
+                given[entry.actor] += isinstance(event, Answered)
+                yield entry, event
+        if unmet or +given != skimmed.given:
+            raise TamperedError("the audit trail was replaced while the study was open")
 
     def _accept(self, entry: Entry, event: Event) -> None:
         self.timeline.apply(entry, event)

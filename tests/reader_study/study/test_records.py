@@ -13,6 +13,7 @@ from reader_study.study import open_study, records, verify_study
 from reader_study.study.design.plan import Block, Plan
 from reader_study.study.storage import database, events
 from reader_study.study.storage.chain import Entry, TamperedError, chained
+from reader_study.study.storage.trail import entries
 from tests.reader_study.study.helpers import DAY, make_study, read, read_only_copy, scores, tamper
 from tiletrial_core.errors import InputError
 
@@ -33,7 +34,7 @@ def plans(study):
 
 def actions(study):
     with study.trail.reading() as connection:
-        return list(connection.exec_driver_sql("SELECT action FROM audit_trail").scalars())
+        return [entry.action for entry in entries(connection, 0, study.trail.length)]
 
 
 def test_a_study_follows_its_stored_plan_whatever_would_be_drawn_now(new_study, monkeypatch):

@@ -1,4 +1,7 @@
-"""Tables for free text, tracks and the folder that owns a database; TRUNCATE is refused."""
+"""Tables for free text, tracks and the folder that owns a database, and an index of the trail.
+
+TRUNCATE is refused from now on.
+"""
 
 import sqlalchemy as sa
 from alembic import op
@@ -23,6 +26,7 @@ def upgrade() -> None:
         sa.Column("path", sa.Text, nullable=False),
         sa.Column("identity", sa.Text, nullable=False),
     )
+    op.create_index("audit_trail_by_action", "audit_trail", ["action", "actor", "number"])
 
     guarded = [(name, verb) for name in ("remarks", "tracks") for verb in ("update", "delete")]
     refuse = "BEGIN SELECT RAISE(ABORT, 'study records are append-only'); END"
