@@ -7,13 +7,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from reader_study.answers import Given, Value
+from reader_study.answers import Given, Part
+from reader_study.study.design.questions.form import Filled
+from reader_study.study.design.questions.shown import Beside, shown
 from reader_study.study.design.schedule import Step
+from reader_study.study.design.setup import Setup
 from reader_study.study.media.medium import Medium, Picture
 from reader_study.study.media.serving import CaseSlides, item_keys
 from reader_study.study.records import Records
 from reader_study.study.storage import events
 from reader_study.study.storage.layout import IMAGES
+from reader_study.study.storage.ledger import Answer
 from reader_study.study.tracks import table as tracks
 from tiletrial_core.errors import InputError
 from tiletrial_core.names import AIDED, UNAIDED
@@ -44,10 +48,16 @@ class Room:
     def __init__(self, study: Records, reader: str) -> None:
         self.reader = reader
         self._study = study
-        self._setup = study.setup
         self._work = study.ledger.work[reader]
-        self._plan = study.schedule.plan(reader)
         self._prefix = f"{study.setup.study_id}-{reader}-"
+
+    @property
+    def _setup(self) -> Setup:
+        return self._study.setup
+
+    @property
+    def _plan(self) -> list[Step]:
+        return self._study.schedule.plan(self.reader)
 
     def due(self) -> tuple[str, Step] | None:
         """The ticket and step to answer now. The step holds the truth: it is for simulations."""
@@ -56,10 +66,9 @@ class Room:
 
     def view(self) -> dict[str, Any]:
         """All that the reader's page shows."""
-        schedule = self._study.schedule
         with self._resumed() as due:
             previous = self._correctable(due)
-            remaining = schedule.remaining(self.reader)
+            remaining = self._study.schedule.remaining(self.reader)
             pace = [answer.seconds for answer in self._work.in_order[-40:]]
             return {
                 **(Standing("reading") if due else self._why_idle())._asdict(),
@@ -73,7 +82,8 @@ class Room:
 
     def briefing(self) -> dict[str, Any]:
         """What stays the same throughout."""
-        protocol = self._setup.protocol
+        protocol, form = self._setup.protocol, self._setup.form
+        questions = [shown(form, question) for question in form.questions.values()]
         return {
             "seat": self._prefix,
             "name": self._setup.readers[self.reader].name,
@@ -83,47 +93,53 @@ class Room:
             "labelling": protocol.labelling,
             "slides": bool(self._setup.cases[0].medium.slides),
             "sequential": protocol.design == "sequential",
-            "answer": self._setup.answer_type.kind,
-            "classes": list(self._setup.answer_type.options),
+            "questions": questions,
+            "answer": questions[0]["type"],
+            "classes": questions[0]["options"],
         }
 
     def answer(
         self, ticket: str, answer: Given, seconds: float = 0, track: "Rows" = ()
-    ) -> str | None:
-        """Store an answer of the study's `answer_type`. Sending it twice stores it once.
+    ) -> Part | dict[str, Part] | None:
+        """Store the answers to a case, by question. Sending them twice stores them once.
 
-        `track` is where the reader looked on the case's slides. Returns the true class of a
-        practice case, and None for any other.
+        `track` is where the reader looked on the case's slides. Returns None, or of a practice
+        case the truths by question. For a bare answer, that is the true class alone.
         """
-        index, value = self._index(ticket), self._value(answer, seconds)
+        index, (value, texts) = self._index(ticket), self._filled(answer, seconds)
         step, seconds = self._plan[index], round(seconds, 3)
         packed = _packed(track, step)
         with self._study.trail.writing() as record:
             if stored := self._work.answers.get(step.key):
-                if stored.value != value:
+                if (stored.value, stored.texts) != (value, texts):
                     raise NotDueError("That case was already answered, perhaps in another tab.")
             elif self._due()[:1] != [index]:
                 raise NotDueError(self._refusal("That case is not due now."))
             else:
                 digest = tracks.store(record.connection, packed)
-                event = events.Answered(*step.key, step.case.practice, value, seconds, digest)
+                event = events.Answered(
+                    *step.key, step.case.practice, value, seconds, digest, texts
+                )
                 record(self.reader, event)
-        return step.case.label if step.case.practice else None
+        if not step.case.practice:
+            return None
+        is_bare = self._setup.form.is_bare(answer)
+        return step.case.label if is_bare else dict(self._setup.truths_of(step.case))
 
     def correct(self, ticket: str, answer: Given, seconds: float = 0, track: "Rows" = ()) -> None:
         """Replace the previous answer. The trail keeps both."""
-        index, value = self._index(ticket), self._value(answer, seconds)
+        index, (value, texts) = self._index(ticket), self._filled(answer, seconds)
         step, seconds = self._plan[index], round(seconds, 3)
         packed = _packed(track, step)
         with self._study.trail.writing() as record:
             stored = self._work.answers.get(step.key)
-            if stored and stored.value == value:
+            if stored and (stored.value, stored.texts) == (value, texts):
                 return
             if index != self._correctable(self._due()):
                 raise NotDueError(self._refusal("That answer can no longer be changed."))
+            code, arm, repeat = step.key
             digest = tracks.store(record.connection, packed)
-            event = events.Corrected(step.case.code, step.arm, value, seconds, step.repeat, digest)
-            record(self.reader, event)
+            record(self.reader, events.Corrected(code, arm, value, seconds, repeat, digest, texts))
 
     def flag(self, ticket: str, comment: str) -> None:
         """Tell the coordinator about the case on screen, or one that another tab has answered."""
@@ -220,15 +236,27 @@ class Room:
         aided, own = step.arm == AIDED, answers.get(step.key)
         follows_own = aided and self._setup.protocol.design == "sequential"
         locked = answers.get((step.case.code, UNAIDED, step.repeat)) if follows_own else None
+        is_advised = aided and "scores" in self._setup.protocol.aids
+        advice = self._setup.advice_on(step.case) if is_advised else {}
+        before, given = self._parts(locked), self._parts(own)
         return {
             "ticket": self._ticket(index),
             "arm": step.arm,
             "practice": step.case.practice,
             **item_keys(step.case.medium if aided else step.case.medium.unaided()),
-            "advice": step.case.advice if aided and "scores" in self._setup.protocol.aids else None,
+            "questions": {
+                name: Beside(
+                    advice=advice.get(name), locked=before.get(name), answer=given.get(name)
+                )
+                for name in self._setup.form.questions
+            },
+            "advice": step.case.advice if is_advised else None,
             "locked": locked and locked.value,
             "answer": own and own.value,
         }
+
+    def _parts(self, answer: Answer | None) -> dict[str, Part]:
+        return {**self._setup.form.parts(answer.value), **answer.texts} if answer else {}
 
     def _ticket(self, index: int) -> str:
         return f"{self._prefix}{index}"
@@ -243,10 +271,10 @@ class Room:
     def _refusal(self, reason: str) -> str:
         return "The study has closed." if self._study.ledger.closing else reason
 
-    def _value(self, answer: Given, seconds: float) -> Value:
+    def _filled(self, answer: Given, seconds: float) -> Filled:
         if not 0 <= seconds <= MAX_SECONDS:
             raise InputError(f"The reading time must be from 0 to {MAX_SECONDS} seconds.")
-        return self._setup.answer_type.checked(answer)
+        return self._setup.form.checked(answer)
 
 
 def _packed(track: "Rows", step: Step) -> bytes:

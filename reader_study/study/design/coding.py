@@ -19,6 +19,7 @@ _OURS = ("case", "label", "mpp", "seen", "label_basis", "_practice", "_half", *P
 _RESERVED = r"reader(_.*)?|score(_.*)?|advice_.*|arm|modality|treatment|truth|kind|repeat|position|"
 _RESERVED += "seconds|explanation|simulated|synthetic|checksum|tissue|sharpness|nuclei|"
 _RESERVED += "label_fraction|label_source|slide_label|filters|rehearsal|unfamiliar|"
+_RESERVED += "question|answer|advice|deferred|reference_panel|.*_basis|"
 _RESERVED += "|".join(Search._fields)
 _MAX_LEVELS = 12
 _LIKE_A_RECORD_NUMBER = r"\d{3}|[/\\@]"
@@ -38,12 +39,15 @@ def reader_codes(names: list[str], salt: str) -> list[str]:
     return [code for code in drawn if code not in taken][: len(names)]
 
 
-def subgroups(cases: pd.DataFrame, named: list[str] | None, source: str) -> list[str]:
+def subgroups(cases: pd.DataFrame, protocol: Protocol, source: str) -> list[str]:
     """The user's columns that are exported with the results."""
     theirs = cases.columns.difference(list(_OURS), sort=False)
     theirs = theirs[~theirs.map(name_key).astype(str).str.fullmatch(_RESERVED)]
-    if named is None:
-        return [column for column in theirs if _identifies_nobody(cases, column)]
+    if (named := protocol.subgroups) is None:
+        places = [x for each in protocol.questions for x in (each.truth, each.advice) if x]
+        used = {name_key(place.column or "") for place in places if not place.file}
+        used |= {name_key(question.name) for question in protocol.questions}
+        return [x for x in theirs if name_key(x) not in used and _identifies_nobody(cases, x)]
     columns = {name_key(column): column for column in theirs}
     for name in named:
         if name_key(name) not in columns:

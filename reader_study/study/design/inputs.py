@@ -1,15 +1,18 @@
 """Turn a protocol and the tables that it names into the set-up to freeze."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
-from reader_study.statistics.endpoints import endpoint_names
-from reader_study.study.design.assistance import FILE_COLUMNS, Assistance, read_assistance
+from reader_study.study.design import assistance
+from reader_study.study.design.answer_key import AnswerKey, Tables, add_advice, with_truths
 from reader_study.study.design.coding import PRIVATE_COLUMNS, codes, reader_codes, subgroups
-from reader_study.study.design.protocol import MAX_CASES, MAX_CLASSES, Protocol
-from reader_study.study.design.sampling import choose_cases
+from reader_study.study.design.panel import PANEL_COLUMN, Panel
+from reader_study.study.design.protocol import MAX_CASES, Protocol
+from reader_study.study.design.questions.endpoints import Endpoints, checked_endpoints
+from reader_study.study.design.sampling import Strata, choose_cases
 from reader_study.study.design.setup import Case, Setup, new_study_id
 from reader_study.study.media.case_table import SlideCase, SlideRow, read_case_table, with_overlay
 from reader_study.study.media.confinement import confine
@@ -17,7 +20,7 @@ from reader_study.study.media.pictures import Originals
 from reader_study.study.storage.chain import sha256
 from tiletrial_core.cases import has_slide_label, is_made_up
 from tiletrial_core.errors import InputError
-from tiletrial_core.names import CASES_FILE, name_key
+from tiletrial_core.names import CASES_FILE, NO_VALUE
 from tiletrial_core.wording import counted
 
 
@@ -31,32 +34,22 @@ class Inputs(NamedTuple):
 
 def read_inputs(protocol: Protocol, base: Path, source: str, root: Path | None) -> Inputs:
     """Paths start from `base`, and may not leave `root`. `source` names the protocol."""
-    names = (protocol.cases, protocol.assistance or "")
-    table, score_table = (base / name.replace("\\", "/") for name in names)
-    confine(root, table, table / CASES_FILE, score_table)
-    offered, trays = read_case_table(table, protocol, root)
+    table = base / protocol.cases.replace("\\", "/")
+    confine(root, table, table / CASES_FILE)
+    tables = Tables(protocol, read_case_table(table, protocol, root), base, root, source)
+    offered, trays, _ = tables.cases
     protocol.refuse_other_medium(bool(trays), source)
-    cases = offered if protocol.labelling else offered[offered["label"] != ""]
-    if cases.empty:
-        raise InputError(
-            f"{table} has no labelled case. Fill in its label column, or get labels from a study "
-            'with design = "labelling".'
-        )
-    assistance = None
-    if protocol.assistance:
-        assistance = read_assistance(score_table, cases, protocol)
-    if is_made_up(cases) or (assistance and assistance.simulated):
+    key, vouched = _listed(tables) if protocol.questions else _unlisted(tables, table)
+    protocol, cases = key.protocol, key.cases
+    if is_made_up(cases) or any(each.simulated for each in vouched):
         protocol = protocol.model_copy(update={"simulated": True})
-    classes = _classes(protocol, assistance, source)
-    chosen = choose_cases(cases, protocol, source)
+    strata = _strata(key)
+    chosen = choose_cases(cases, protocol, source, strata)
     kept = chosen[~chosen["_practice"]]
     _check_size(kept, protocol, source)
     # In labelling, the table's labels serve only as feedback in practice.
     judged = chosen[chosen["_practice"]] if protocol.labelling else chosen
-    declared = _check_slide_labels(judged, protocol, table)
-    primary = None
-    if assistance:
-        protocol, primary = _with_endpoints(protocol, classes, source)
+    declared = _check_slide_labels(int(key.borrowed[judged.index].sum()), protocol, table)
 
     # Only those who hold the case table can retrace codes salted with it.
     salt = sha256("\n".join([str(protocol.seed), *sorted(offered["case"])]))
@@ -65,32 +58,135 @@ def read_inputs(protocol: Protocol, base: Path, source: str, root: Path | None) 
         f"{len(chosen) - len(kept):,} served as practice and {len(cases) - len(chosen):,} were "
         f"not drawn, leaving {len(kept):,}.",
         declared,
-        *(assistance.notes if assistance else ()),
+        *(note for each in vouched for note in each.notes),
         "The aided arm does not show the model's scores." * ("scores" not in protocol.aids),
     ]
-    travelling = subgroups(kept, protocol.subgroups, source)
+    travelling = subgroups(kept, protocol, source)
     if protocol.labelling and "colour" in chosen:
         travelling.append("colour")  # `train` keeps it, so that `predict` treats slides alike.
+    chosen["label"] = chosen["label"].mask(chosen["label"] == "", strata.classes)
     setup = Setup(
         study_id=new_study_id(),
         protocol=protocol,
-        classes=classes,
-        positive=assistance and assistance.positive,
-        primary_endpoint=primary,
+        classes=key.classes,
+        positive=key.positive,
+        primary_endpoint=None,
         reader_codes=reader_codes([reader.name for reader in protocol.everyone], salt),
-        cases=_cases(chosen, travelling, salt),
-        notes=[note for note in notes if note],
+        cases=_cases(chosen, key, travelling, salt),
+        notes=[note for note in dict.fromkeys(notes) if note],
+        panels=[] if protocol.labelling else _panels(key, table),
     )
-    if assistance:
-        percentages = assistance.percentages[classes].values.tolist()
-        advice = dict(zip(cases["case"], percentages, strict=True))
-        for case in setup.cases:
-            case.advice = advice[case.name]
-    scored = assistance.files if assistance else pd.DataFrame("", cases.index, FILE_COLUMNS)
+    if not protocol.labelling:
+        setup = _as_trial(setup, source)
+    has_files = protocol.assistance is not None
+    scored = (
+        vouched[0].files if has_files else pd.DataFrame("", cases.index, assistance.FILE_COLUMNS)
+    )
     scored = scored.loc[chosen.index].set_axis(chosen["case"])
     if trays:
-        return Inputs(setup, {}, _slides(setup, trays, scored))
-    return Inputs(setup, _pictures(setup, chosen, scored, source), {})
+        inputs = Inputs(setup, {}, _slides(setup, trays, scored))
+    else:
+        inputs = Inputs(setup, _pictures(setup, chosen, scored, source), {})
+    _refuse_no_help(inputs, source)
+    return inputs
+
+
+def _listed(tables: Tables) -> tuple[AnswerKey, list[assistance.Vouched]]:
+    key = with_truths(tables)
+    vouched = add_advice(key, tables)
+    # Overlays and reference regions name the classes that the model scores.
+    questions = sorted(key.protocol.questions, key=lambda question: question.type != "confidence")
+    first = questions[0] if questions[0].type == "confidence" else key.protocol.primary
+    key.classes = list(first.options if first else [])
+    key.positive = (first and first.positive) or key.protocol.positive
+    return key, vouched
+
+
+def _unlisted(tables: Tables, table: Path) -> tuple[AnswerKey, list[assistance.Vouched]]:
+    """Without questions, the truth is the label, and the advice is the score table's."""
+    protocol, offered = tables.protocol, tables.cases.cases
+    cases = offered if protocol.labelling else offered[offered["label"] != ""]
+    if cases.empty:
+        raise InputError(
+            f"{table} has no labelled case. Fill in its label column, or get labels from a study "
+            'with design = "labelling".'
+        )
+    key = AnswerKey(protocol, cases, has_slide_label(cases), list(protocol.classes or []))
+    if not protocol.assistance:
+        return key, []
+    key.panels = set(cases.get(PANEL_COLUMN, ()))
+    sheet = tables.sheet(protocol.assistance)
+    scores, key.positive, rows = assistance.read_percentages(
+        sheet, cases, protocol, protocol.positive
+    )
+    setting = f"{tables.source}: 'classes'"
+    key.classes = assistance.in_order(list(scores.columns), protocol.classes, setting)
+    key.scores = dict(zip(cases["case"], scores[key.classes].values.tolist(), strict=True))
+    return key, [assistance.vouched(rows, sheet, cases, protocol)]
+
+
+def _strata(key: AnswerKey) -> Strata:
+    """By the primary question's truth, or else by the label."""
+    cases, primary = key.cases, key.protocol.primary
+    if not key.protocol.questions:
+        return Strata(cases["label"], cases["label"] != "")
+    truths = [key.truths[name] for name in cases["case"]]
+    teaches = pd.Series(list(map(bool, truths)) if any(truths) else True, cases.index)
+    if not (primary and primary.truth):
+        return Strata(cases["label"], teaches)
+    values = pd.Series([own.get(primary.name) for own in truths], cases.index)
+    if primary.type == "number":
+        return Strata(cases["label"], teaches, values.astype(float))
+    return Strata(values.fillna("").astype(str), teaches)
+
+
+def _panels(key: AnswerKey, table: Path) -> list[str]:
+    cells = sorted(key.panels - set(NO_VALUE))
+    for cell in (cell for cell in cells if not Panel.from_cell(cell)):
+        raise InputError(
+            f"{table}: {PANEL_COLUMN!r} is {cell[:60]!r}, which no labelling study wrote. Restore "
+            "it from the export, or remove the column and list the names in the protocol's "
+            "reference_panel."
+        )
+    return cells
+
+
+def _as_trial(setup: Setup, source: str) -> Setup:
+    """With its endpoints spelt our way, once its cases and readers can give a fair result."""
+    protocol, primary = setup.protocol, setup.primary_question
+    truths = {setup.truth_of(case) for case in setup.counted_cases} - {None}
+    if len(truths) == 1 and primary.type != "number":
+        raise InputError(
+            f"{source}: every case of the study is {truths.pop()!r}. Readers can be "
+            "compared only on two classes or more; add cases, or ask for less practice."
+        )
+    for reader in protocol.readers:
+        setup.refuse_panel_member(reader)
+    stated = Endpoints(
+        protocol.primary_endpoint,
+        protocol.margin,
+        protocol.co_primary,
+        protocol.secondary_endpoints,
+    )
+    found = checked_endpoints(stated, setup.form.questions, primary.name, source)
+    spelt = {"co_primary": found.co_primary, "secondary_endpoints": found.secondary}
+    return replace(
+        setup, protocol=protocol.model_copy(update=spelt), primary_endpoint=found.primary
+    )
+
+
+def _refuse_no_help(inputs: Inputs, source: str) -> None:
+    protocol = inputs.setup.protocol
+    if protocol.labelling or not protocol.questions:
+        return
+    has_advice = "scores" in protocol.aids and any(each.advice for each in protocol.questions)
+    marks = [each.explanation for each in inputs.pictures.values()]
+    marks += [row.overlay for case in inputs.slides.values() for row in case.rows]
+    if not (has_advice or any(marks)):
+        raise InputError(
+            f"{source}: aided readers would see nothing of the model. Give a question its advice, "
+            'as in advice = "COLUMN", or name a table with explanations or overlays as assistance.'
+        )
 
 
 def _pictures(
@@ -124,7 +220,7 @@ def _slides(
     setup: Setup, trays: dict[str, list[SlideRow]], scored: pd.DataFrame
 ) -> dict[str, SlideCase]:
     protocol = setup.protocol
-    has_overlays = protocol.assistance and set(protocol.aids) != {"scores"}
+    has_overlays = not protocol.labelling and set(protocol.aids) != {"scores"}
     cells = {name: rest for name, *rest in scored.itertuples()}
     slides = {}
     for case in setup.cases:
@@ -137,42 +233,9 @@ def _slides(
     return slides
 
 
-def _classes(protocol: Protocol, assistance: Assistance | None, source: str) -> list[str]:
-    if assistance is None:
-        return list(protocol.classes or [])
-    scored = {name_key(name): name for name in assistance.percentages.columns}
-    if len(scored) > MAX_CLASSES:
-        raise InputError(f"{source}: a study has at most {MAX_CLASSES} classes; merge some.")
-    wanted = [name_key(name) for name in protocol.classes or scored]
-    if set(wanted) != set(scored):
-        raise InputError(
-            f"{source}: 'classes' must list those that the model scores, in any order: "
-            f"{', '.join(scored.values())}."
-        )
-    return [scored[key] for key in wanted]
-
-
-def _with_endpoints(protocol: Protocol, classes: list[str], source: str) -> tuple[Protocol, str]:
-    """The protocol with its secondary endpoints spelt our way, and the primary one."""
-    choices = {name_key(name): name for name in endpoint_names(classes)}
-
-    def spelt(name: str, key: str) -> str:
-        if name_key(name) not in choices:
-            raise InputError(f"{source}: {key!r} must be among: {', '.join(choices.values())}.")
-        return choices[name_key(name)]
-
-    primary = spelt(protocol.primary_endpoint or endpoint_names(classes)[0], "primary_endpoint")
-    secondary = [spelt(name, "secondary_endpoints") for name in protocol.secondary_endpoints]
-    if primary in secondary:
-        raise InputError(
-            f"{source}: {primary} is the primary endpoint. Remove it from 'secondary_endpoints'."
-        )
-    return protocol.model_copy(update={"secondary_endpoints": [*dict.fromkeys(secondary)]}), primary
-
-
-def _check_slide_labels(cases: pd.DataFrame, protocol: Protocol, table: Path) -> str:
+def _check_slide_labels(count: int, protocol: Protocol, table: Path) -> str:
     """Refuse tiles whose truth is only their slide's diagnosis, or say that it was declared."""
-    if not (count := int(has_slide_label(cases).sum())):
+    if not count:
         return ""
     tiles = counted(count, "tile")
     if not protocol.uniform_slides:
@@ -194,16 +257,11 @@ def _check_size(cases: pd.DataFrame, protocol: Protocol, source: str) -> None:
             f"{source}: the study would have {len(cases):,} cases, and takes 1 to {MAX_CASES:,}. "
             "Change 'sample' or 'practice'."
         )
-    if not protocol.labelling and cases["label"].nunique() < 2:
-        raise InputError(
-            f"{source}: every case of the study is {cases['label'].iloc[0]!r}. Readers can be "
-            "compared only on two classes or more; add cases, or ask for less practice."
-        )
     if protocol.repeats > len(cases) // 2:
         raise InputError(f"{source}: 'repeats' may be at most half the cases, {len(cases) // 2}.")
 
 
-def _cases(chosen: pd.DataFrame, travelling: list[str], salt: str) -> list[Case]:
+def _cases(chosen: pd.DataFrame, key: AnswerKey, travelling: list[str], salt: str) -> list[Case]:
     prefixes = {"case": "C", "slide": "S", "patient": "P"}
     code = {
         column: codes(prefix, chosen[column], salt)
@@ -218,6 +276,9 @@ def _cases(chosen: pd.DataFrame, travelling: list[str], salt: str) -> list[Case]
             label=row["label"],
             practice=row["_practice"],
             half=row["_half"],
+            advice=key.scores.get(row["case"]),
+            truths=key.truths.get(row["case"], {}),
+            suggestions=key.advice.get(row["case"], {}),
             coded={column: code[column][row[column]] for column in code if column != "case"}
             | {column: row[column] for column in travelling},
             private={column: "" if row[column] is None else str(row[column]) for column in private},

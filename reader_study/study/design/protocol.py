@@ -4,21 +4,22 @@ import re
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
+from reader_study.study.design.questions.form import MAX_QUESTIONS, linked
+from reader_study.study.design.questions.question import MAX_NAME as MAX_NAME
+from reader_study.study.design.questions.question import MAX_OPTIONS, Name, Question, Rule
 from reader_study.study.media.settings import MediaSettings
 from tiletrial_core.errors import InputError
 from tiletrial_core.names import name_key
 from tiletrial_core.settings import Settings
 
 NO_CELLS = "no cells"
-MAX_CLASSES = 20
-MAX_NAME = 200
+MAX_CLASSES = MAX_OPTIONS
 MAX_READERS = 400
 MAX_CASES = 100_000
 
 Design = Literal["crossover", "sequential", "unaided-first", "labelling"]
-Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME)]
 Attribute = bool | int | float | str
 Count = Annotated[int, Field(ge=0, le=MAX_CASES)]
 
@@ -29,8 +30,11 @@ _COMMA_BETWEEN_NAMES = re.compile(
 _ONLY_FOR_TRIALS = (
     "assistance",
     "assistant",
+    "co_primary",
     "margin",
+    "panel_may_read",
     "primary_endpoint",
+    "reference_panel",
     "repeats",
     "secondary_endpoints",
     "washout_days",
@@ -74,6 +78,10 @@ class Protocol(MediaSettings):
     subgroups: list[str] | None = None
     uniform_slides: bool = False
 
+    questions: Annotated[
+        list[Question], Field(max_length=MAX_QUESTIONS), AfterValidator(linked)
+    ] = Field(default_factory=list)
+
     assistance: str | None = None
     assistant: Name | None = None
     assistance_scale: Literal["probability", "percent", "logit"] | None = None
@@ -82,6 +90,11 @@ class Protocol(MediaSettings):
 
     readers: Annotated[list[Reader], Field(min_length=1, max_length=MAX_READERS)]
     adjudicator: Reader | None = None
+    reference: Rule | None = None
+    reference_panel: Annotated[list[Name], Field(max_length=MAX_READERS)] = Field(
+        default_factory=list
+    )
+    panel_may_read: bool = False
     reader_subgroups: list[Name] = Field(default_factory=list)
 
     design: Design = "crossover"
@@ -90,9 +103,11 @@ class Protocol(MediaSettings):
     repeats: Count = 0
     corrections: bool = True
 
+    primary_question: Name | None = None
     primary_endpoint: str | None = None
+    co_primary: dict[str, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
     secondary_endpoints: list[str] = Field(default_factory=list)
-    margin: Annotated[float, Field(gt=0, lt=1)] | None = None
+    margin: Annotated[float, Field(gt=0)] | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -100,6 +115,9 @@ class Protocol(MediaSettings):
         design = name_key(str(values.get("design", "crossover"))).replace("_", "-")
         design = {"paper": "unaided-first", "labeling": "labelling"}.get(design, design)
         washout = {"washout_days": 0} if design in ("sequential", "labelling") else {}
+        if isinstance(names := values.get("co_primary"), list | str):
+            names = [names] if isinstance(names, str) else names
+            values = {**values, "co_primary": dict.fromkeys(map(str, names), 0)}
         return {**washout, **values, "design": design}
 
     @model_validator(mode="after")
@@ -109,24 +127,59 @@ class Protocol(MediaSettings):
         keys = {key for reader in self.everyone for key in reader.attributes}
         if unknown := [key for key in self.reader_subgroups if name_key(key) not in keys]:
             raise ValueError(f"reader_subgroups: no reader has {unknown[0]!r}; check its spelling")
+        if self.primary_question and not self.primary:
+            raise ValueError("primary_question must be the name of a question that is not text")
         if self.labelling:
             self._check_labelling()
-        elif self.assistance is None:
-            raise ValueError("assistance is missing: name the table of the model's scores")
-        elif self.adjudicator:
-            raise ValueError('an adjudicator belongs to design = "labelling": remove one of them')
-        elif self.design == "sequential" and self.washout_days:
-            raise ValueError("a sequential design has no washout: remove washout_days")
+        else:
+            self._check_trial()
         return self
 
+    def _check_trial(self) -> None:
+        if self.assistance is None and not any(question.advice for question in self.questions):
+            either = ", or give a question its advice" * bool(self.questions)
+            raise ValueError(f"assistance is missing: name the table of the model's scores{either}")
+        if self.adjudicator:
+            raise ValueError('an adjudicator belongs to design = "labelling": remove one of them')
+        if self.reference or any(q.reference or q.tolerance for q in self.questions):
+            raise ValueError('reference and tolerance belong to design = "labelling": remove them')
+        if self.design == "sequential" and self.washout_days:
+            raise ValueError("a sequential design has no washout: remove washout_days")
+        if self.questions and not self.primary:
+            raise ValueError(
+                "say which question the finding rests on, as in "
+                f'primary_question = "{self.questions[0].name}"'
+            )
+
     def _check_labelling(self) -> None:
-        if len(self.readers) != 2 or self.adjudicator is None:
-            raise ValueError("labelling needs exactly two readers and an adjudicator")
-        if self.classes is None:
+        rules = {self.rule, *(question.reference for question in self.questions)}
+        if len(self.readers) < 2 or ("adjudicator" in rules and not self.adjudicator):
+            raise ValueError(
+                "labelling needs two readers and an adjudicator, or a panel of readers with "
+                'reference = "majority" or "median"'
+            )
+        if self.classes is None and not self.questions:
             raise ValueError('labelling needs the classes, as in classes = ["normal", "scc"]')
-        for key in _ONLY_FOR_TRIALS:
-            if getattr(self, key):
-                raise ValueError(f"{key} has no meaning in a labelling study: remove it")
+        if self.rule == "median" and not self.questions:
+            raise ValueError('classes have no order: write reference = "majority", or ask a grade')
+        stated = [key for key in _ONLY_FOR_TRIALS if getattr(self, key)]
+        for key in stated + ["advice" for question in self.questions if question.advice]:
+            raise ValueError(f"{key} has no meaning in a labelling study: remove it")
+
+    @property
+    def primary(self) -> Question | None:
+        """The question that is named as primary, or the only one apart from free text."""
+        found = [question for question in self.questions if question.type != "text"]
+        if self.primary_question:
+            found = [
+                each for each in found if name_key(each.name) == name_key(self.primary_question)
+            ]
+        return found[0] if len(found) == 1 else None
+
+    @property
+    def rule(self) -> Rule:
+        """How a labelling study gets from its readers' answers to the reference."""
+        return self.reference or "adjudicator"
 
     @property
     def labelling(self) -> bool:

@@ -1,6 +1,7 @@
 """Seeded, stratified choices of cases: for practice, for the study, and for its two halves."""
 
 from collections import Counter
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -10,33 +11,45 @@ from tiletrial_core.errors import InputError
 from tiletrial_core.names import name_key
 
 
-def choose_cases(cases: pd.DataFrame, protocol: Protocol, source: str) -> pd.DataFrame:
+class Strata(NamedTuple):
+    """For each case: its class, whether it can serve as practice, and any true number."""
+
+    classes: pd.Series
+    teaches: pd.Series
+    numbers: pd.Series | None = None
+
+
+def choose_cases(
+    cases: pd.DataFrame, protocol: Protocol, source: str, strata: Strata
+) -> pd.DataFrame:
     """The chosen rows, with the columns `_practice` and `_half` added."""
-    cases = _stratified_order(cases, protocol.seed)
-    practice = _practice(cases, protocol.practice, source)
-    rest = cases.drop(practice.index)
+    ordered = _stratified_order(cases.assign(label=strata.classes), strata.numbers, protocol.seed)
+    practice = _practice(ordered[strata.teaches[ordered.index]], protocol.practice, source)
+    rest = ordered.drop(practice.index)
     if protocol.sample is not None:
         rest = _evenly(rest, _quotas(rest, protocol.sample, f"{source}: sample"))
-    return pd.concat(
+    chosen = pd.concat(
         [
             practice.assign(_practice=True, _half=0),
             rest.assign(_practice=False, _half=[place % 2 for place in range(len(rest))]),
         ]
     )
+    return chosen.assign(label=cases["label"])
 
 
-def _stratified_order(cases: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """By class, patient and slide, at random within each. Even steps then cover them all."""
+def _stratified_order(cases: pd.DataFrame, numbers: pd.Series | None, seed: int) -> pd.DataFrame:
+    """By class, number, patient and slide, at random within each. Even steps cover them all."""
     ranks = {}
     for column in ("label", "patient", "slide", "case"):
         if column in cases:
             names = shuffled(sorted(cases[column].unique()), seed, "strata", column)
             ranks[column] = cases[column].map({name: rank for rank, name in enumerate(names)})
+        if column == "label" and numbers is not None:
+            ranks["number"] = numbers
     return cases.loc[pd.DataFrame(ranks).sort_values(list(ranks)).index]
 
 
-def _practice(cases: pd.DataFrame, wanted: int | list[str], source: str) -> pd.DataFrame:
-    labelled = cases[cases["label"] != ""]
+def _practice(labelled: pd.DataFrame, wanted: int | list[str], source: str) -> pd.DataFrame:
     if isinstance(wanted, int):
         return _evenly(labelled, _quotas(labelled, wanted, f"{source}: practice"))
     if unknown := sorted(set(wanted) - set(labelled["case"])):

@@ -61,10 +61,14 @@ class SlideCase(NamedTuple):
 
 
 class CaseTable(NamedTuple):
-    """A row for each case and, if the cases are slides, each one's tray by its name."""
+    """A row for each case and, if the cases are slides, each one's tray by its name.
+
+    `sheet` has the rows as they were read.
+    """
 
     cases: pd.DataFrame
     trays: dict[str, list[SlideRow]]
+    sheet: Sheet
 
 
 def read_case_table(table: Path, settings: MediaSettings, root: Path | None) -> CaseTable:
@@ -79,10 +83,10 @@ def read_case_table(table: Path, settings: MediaSettings, root: Path | None) -> 
     if not has_slides:
         _refuse_missing_slides(sheet, root)
         refuse_doubled_cases(sheet)
-        return CaseTable(sheet.rows.reset_index(drop=True), {})
+        return CaseTable(sheet.rows.reset_index(drop=True), {}, sheet)
     sheet = read_case_rows(source, (*_FILES, *_SIZES, *_TEXTS), _PIXELS)
     trays = _trays(sheet)
-    return CaseTable(_merged(sheet), trays)
+    return CaseTable(_merged(sheet), trays, sheet)
 
 
 def with_overlay(tray: list[SlideRow], overlay: str) -> list[SlideRow]:

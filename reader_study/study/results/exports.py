@@ -26,6 +26,7 @@ from tiletrial_core.errors import InputError
 from tiletrial_core.files import for_excel, replacing
 from tiletrial_core.names import CASES_FILE
 from tiletrial_core.progress import progress
+from tiletrial_core.scores import KEY
 from tiletrial_core.tables.sheets import write_csv
 
 _CODED = ("results", "tracks", "audit")
@@ -164,7 +165,7 @@ def _audit(study: Records) -> pd.DataFrame:
 def _full_audit(study: Records) -> pd.DataFrame:
     with study.trail.reading() as connection:
         rows = list(entries(connection, 0, study.trail.length))
-        texts = [remarks.remark_of(connection, row.number, row.detail) for row in rows]
+        texts = remarks.of_entries(connection, rows)
     return pd.DataFrame(rows).assign(**{remarks.KEY: texts})
 
 
@@ -173,10 +174,23 @@ def _flags(study: Records) -> pd.DataFrame:
     return pd.DataFrame(flags, columns=["time", "reader", "case", "arm", "comment"])
 
 
+def _texts(study: Records) -> pd.DataFrame:
+    with study.trail.reading():
+        rows = [
+            (code, answer.arm, answer.case, answer.repeat, answer.practice, question, text)
+            for code in sorted(study.setup.readers)
+            for answer in study.ledger.work[code].in_order
+            for question, text in answer.texts.items()
+            if not study.ledger.work[code].discarded
+        ]
+    return pd.DataFrame(rows, columns=[*KEY, "practice", "question", "answer"])
+
+
 _RECORDS: dict[str, Callable[[Records], pd.DataFrame]] = {
     "tracks": _tracks,
     "key": _key,
     "flags": _flags,
+    "texts": _texts,
     "audit": _audit,
     "full-audit": _full_audit,
 }

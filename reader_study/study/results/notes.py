@@ -1,5 +1,6 @@
 """Sentences for the report on how the study went: withdrawals, early looks and the washout."""
 
+from reader_study.study.design.setup import Setup
 from reader_study.study.records import Records
 
 _JUMPS_NAMED = 10
@@ -38,6 +39,16 @@ def design_notes(study: Records) -> list[str]:
     if protocol.washout_seconds:
         return [f"The server enforced {protocol.washout_days:g} days' washout for each case."]
     return ["There was no washout, so readers may have remembered cases from the first pass."]
+
+
+def reference_notes(setup: Setup) -> list[str]:
+    """Who made the reference standard, as far as the study knows."""
+    notes = list(map(str, setup.reference_panels))
+    if named := setup.protocol.reference_panel:
+        notes.append(f"The protocol names those who made the reference: {len(named)} in all.")
+    if notes and not any(map(setup.on_panel, setup.readers.values())):
+        notes.append("By their names, none of them is a reader of this study.")
+    return notes
 
 
 def clock_notes(study: Records, upto: int) -> list[str]:

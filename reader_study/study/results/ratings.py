@@ -1,24 +1,25 @@
 """A study's ratings as a coded score table, with what its report must say."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
 import pandas as pd
 
-from reader_study.study.design.coding import reader_attributes
 from reader_study.study.records import Records
-from reader_study.study.results.notes import conduct_notes, design_notes
+from reader_study.study.results.notes import conduct_notes, design_notes, reference_notes
+from reader_study.study.results.tables import QuestionResults, counted_reads, question_results
 from reader_study.study.storage import database
 from reader_study.study.storage.ledger import Answer
-from tiletrial_core.names import AIDED
-from tiletrial_core.scores import ADVICE, SCORE
 
 
 @dataclass(frozen=True)
 class StudyResults:
-    """`ratings` holds the readers' rows and then the model's, all on the 0–100 scale.
+    """`ratings` holds the readers' rows and then the model's, with scores on the 0–100 scale.
 
     Reads are counted without practice and repeats. `planned_reads` covers every reader of the
     protocol; `never_started` has the codes of those who gave no answer that would count.
+
+    `questions` has those of the protocol's list, the primary one first and free text left out.
+    `panel_readers` has the codes of the readers who helped to make the reference.
     """
 
     ratings: pd.DataFrame
@@ -35,52 +36,63 @@ class StudyResults:
     never_started: list[str]
     notes: list[str]
     provenance: dict[str, str]
+    co_primary: dict[str, float] = field(default_factory=dict)
+    primary_question: str | None = None
+    questions: list[QuestionResults] = field(default_factory=list)
+    reference_standard: list[str] = field(default_factory=list)
+    panel_readers: list[str] = field(default_factory=list)
 
 
 def results_of(study: Records) -> StudyResults:
     with study.trail.reading():
-        reads = tracked_reads(study)
         setup, ledger = study.setup, study.ledger
+        reads, tracked = counted_reads(study), tracked_reads(study)
         made = {
             code: sum(
                 not (answer.practice or answer.repeat) for answer in ledger.work[code].in_order
             )
             for code in sorted(setup.readers)
         }
-        results = StudyResults(
-            ratings=_ratings(study),
-            title=setup.protocol.title,
-            primary_endpoint=str(setup.primary_endpoint),
-            secondary_endpoints=list(setup.protocol.secondary_endpoints),
-            positive=setup.positive,
-            margin=setup.protocol.margin,
-            design=setup.protocol.design,
-            simulated=setup.protocol.simulated,
-            rehearsal=setup.rehearsal,
-            planned_reads=2 * len(setup.counted_cases) * len(setup.readers),
-            discarded_reads=sum(
-                count for code, count in made.items() if ledger.work[code].discarded
+        discarded = sum(count for code, count in made.items() if ledger.work[code].discarded)
+        notes = [*design_notes(study), *conduct_notes(study)]
+        provenance = {
+            "Protocol SHA-256": ledger.setup_hashes["protocol"],
+            "Cases and images SHA-256": ledger.setup_hashes["cases"],
+            "Audit trail fingerprint": (
+                ledger.closing.hash if ledger.closing else study.trail.fingerprint
             ),
-            never_started=[code for code, count in made.items() if not count],
-            notes=[*design_notes(study), *conduct_notes(study)],
-            provenance={
-                "Protocol SHA-256": ledger.setup_hashes["protocol"],
-                "Cases and images SHA-256": ledger.setup_hashes["cases"],
-                "Audit trail fingerprint": (
-                    ledger.closing.hash if ledger.closing else study.trail.fingerprint
-                ),
-                "Study format": str(setup.format),
-            },
-        )
-    if not reads:
-        return results
-    from reader_study.study.tracks.reads import searches
+            "Study format": str(setup.format),
+        }
+    searched = None
+    if tracked:
+        from reader_study.study.tracks.reads import searches
 
-    # This can take a minute, for which readers must not wait.
-    with database.transaction(study.trail.engine) as connection:
-        found = searches(connection, study.folder, setup, reads)
-    key = ["reader", "arm", "case", "repeat"]
-    return replace(results, ratings=results.ratings.merge(found, "left", key))
+        # This can take a minute, for which readers must not wait.
+        with database.transaction(study.trail.engine) as connection:
+            searched = searches(connection, study.folder, setup, tracked)
+    protocol, planned = setup.protocol, 2 * len(setup.counted_cases) * len(setup.readers)
+    questions = question_results(setup, reads, searched, planned)
+    return StudyResults(
+        ratings=_one_table(questions),
+        title=protocol.title,
+        primary_endpoint=str(setup.primary_endpoint),
+        secondary_endpoints=list(protocol.secondary_endpoints),
+        positive=setup.primary_question.positive,
+        margin=protocol.margin,
+        design=protocol.design,
+        simulated=protocol.simulated,
+        rehearsal=setup.rehearsal,
+        planned_reads=planned,
+        discarded_reads=discarded,
+        never_started=[code for code, count in made.items() if not count],
+        notes=notes,
+        provenance=provenance,
+        co_primary=dict(protocol.co_primary),
+        primary_question=questions[0].name if protocol.questions else None,
+        questions=questions if protocol.questions else [],
+        reference_standard=reference_notes(setup),
+        panel_readers=sorted(code for code, x in setup.readers.items() if setup.on_panel(x)),
+    )
 
 
 def tracked_reads(study: Records) -> list[tuple[str, Answer]]:
@@ -93,38 +105,10 @@ def tracked_reads(study: Records) -> list[tuple[str, Answer]]:
     ]
 
 
-def _ratings(study: Records) -> pd.DataFrame:
-    setup = study.setup
-    scores, advice = ([prefix + name for name in setup.classes] for prefix in (SCORE, ADVICE))
-    cases = pd.DataFrame(
-        [{"case": case.code, "truth": case.label, **case.coded} for case in setup.counted_cases]
-    )
-    cases[advice] = [case.advice for case in setup.counted_cases]
-    safe = reader_attributes(setup.protocol)
-    readers = pd.DataFrame(
-        [
-            {"reader": code}
-            | {f"reader_{key}": value for key, value in reader.attributes.items() if key in safe}
-            for code, reader in setup.readers.items()
-        ],
-        dtype=object,
-    ).astype({"reader": str})
-
-    rows = []
-    for code in sorted(setup.readers):
-        work = study.ledger.work[code]
-        counted = [a for a in work.in_order if not (a.practice or work.discarded)]
-        rows += [
-            (code, a.arm, a.case, a.repeat, "human", *a.value, position, a.seconds)
-            for position, a in enumerate(counted, 1)
-        ]
-    key = ["reader", "arm", "case", "repeat", "kind"]
-    rows += [
-        ("model", "model", case.code, 0, "model", *(case.advice or []), None, None)
-        for case in setup.counted_cases
-    ]
-    table = pd.DataFrame(rows, columns=[*key, *scores, "position", "seconds"])
-    table = table.astype({"position": "Int64", "seconds": float})
-    table = table.merge(cases, "left", "case").merge(readers, "left", "reader")
-    table.loc[table["arm"] != AIDED, advice] = float("nan")
-    return table
+def _one_table(questions: list[QuestionResults]) -> pd.DataFrame:
+    if len(questions) == 1:
+        return questions[0].ratings
+    table = pd.concat([x.ratings.assign(question=x.name) for x in questions], ignore_index=True)
+    first = ["reader", "arm", "case", "repeat", "question", "kind", "answer", "truth", "advice"]
+    first = [column for column in first if column in table]
+    return table[[*first, *table.columns.drop(first)]]

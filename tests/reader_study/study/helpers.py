@@ -18,6 +18,28 @@ DAY = 86_400
 # Every private name holds this, so that one search finds any leak.
 SECRET = "SECRET"
 
+GRADES = ["none", "mild", "moderate", "severe"]
+# One of each type. `write_answers` adds their truth and advice to the tables.
+QUESTIONS = [
+    {"name": "diagnosis", "type": "choice", "options": CLASSES, "defer": ["order IHC"]},
+    {
+        "name": "grade",
+        "type": "grade",
+        "text": "Grade of dysplasia",
+        "options": GRADES,
+        "when": {"question": "diagnosis", "answers": ["scc", "other"]},
+        "otherwise": "none",
+    },
+    {"name": "ki67", "type": "number", "unit": "%", "min": 0, "max": 100, "step": 1, "cutoff": 20},
+    {
+        "name": "invasion",
+        "type": "confidence",
+        "options": ["absent", "present"],
+        "advice": "p_invasion",
+    },
+    {"name": "remarks", "type": "text"},
+]
+
 
 class Clock:
     """Ticks a second at each look, and jumps when told."""
@@ -55,6 +77,29 @@ def write_tables(folder, count=12, size=16, classes=CLASSES):
     cases.to_csv(folder / "cases.csv", index=False)
     scores.to_csv(folder / "scores.csv", index=False)
     return cases, scores
+
+
+def write_answers(folder):
+    """Add the truth and advice of `QUESTIONS` to cases.csv and scores.csv, of tiles or slides."""
+    cases, scores = (pd.read_csv(folder / name) for name in ("cases.csv", "scores.csv"))
+    numbers = {name: number for number, name in enumerate(cases["case"].unique())}
+    own, advised = (table["case"].map(numbers) for table in (cases, scores))
+    cases["grade"] = own.map(lambda n: GRADES[1 + n // 3 % 3]).where(cases["label"] != "normal")
+    cases["ki67"], cases["invasion"] = own * 7 % 90, own.map(lambda n: ["absent", "present"][n % 2])
+    cases.to_csv(folder / "cases.csv", index=False)
+    scores["diagnosis"] = advised.map(lambda n: CLASSES[n % 3])
+    scores["grade"] = advised.map(lambda n: GRADES[n % 4])
+    scores["ki67"], scores["p_invasion"] = advised * 7 % 90 + 2.5, 0.25 + advised % 2 / 2
+    scores.to_csv(folder / "scores.csv", index=False)
+
+
+def make_asking_study(folder, count=12, options=None, **settings):
+    """`make_study` with `QUESTIONS`, of which the grade is primary."""
+    if not (folder / "cases.csv").exists():
+        write_tables(folder, count)
+        write_answers(folder)
+    usual = {"questions": QUESTIONS, "primary_question": "grade"}
+    return make_study(folder, options=options, **usual | settings)
 
 
 def protocol(folder, **settings):

@@ -61,7 +61,7 @@ def test_example_protocols_create_studies(project, name, design, cases):
         ({"design": "sequential", "washout_days": 14}, "no washout"),
         ({"assistance": None}, "assistance is missing"),
         ({"adjudicator": "cyd"}, "labelling"),
-        ({"design": "labelling", "readers": ["ann"]}, "exactly two"),
+        ({"design": "labelling", "readers": ["ann"]}, "two readers and an adjudicator"),
         ({"design": "labelling", "repeats": 2}, "no meaning"),
         ({"classes": ["normal", "scc"]}, "normal, scc, other"),
         ({"primary_endpoint": "auc_tumour"}, "auc_scc"),

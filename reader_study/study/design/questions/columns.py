@@ -1,0 +1,146 @@
+"""A question's truth or advice for each case, from a table as its author saved it."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from reader_study.answers import Number
+from reader_study.study.design.questions.question import Question, Truth, option_among
+from tiletrial_core.errors import InputError
+from tiletrial_core.names import NO_VALUE, name_key, without_unit
+from tiletrial_core.tables.sheets import Sheet
+from tiletrial_core.wording import few
+
+_UNITS = ("case", "slide", "patient")
+_ENDING = re.compile(r"\.(0|png|jpe?g|tiff?|bmp|webp|hei[cf]|svs|ndpi|mrxs|scn|bif|czi|dcm)$", re.I)
+_PENDING = ("?", "-", "–", "pending", "tbd", "unknown", "missing")
+# Values that stay within 1, in a range that reaches this, may be fractions for percentages.
+_PERCENTAGES = 10
+
+
+def column_called(sheet: Sheet, *names: str) -> str | None:
+    """The first of `names` that is a column, whatever its case, spacing and unit."""
+    for key in map(name_key, names):
+        for spell in (str, without_unit):
+            for column in sheet.rows:
+                if key in (name_key(spell(x)) for x in (column, sheet.aliased.get(column, column))):
+                    return str(column)
+    return None
+
+
+def about(sheet: Sheet, question: str) -> Sheet:
+    """Of a table with a column `question`, the rows for this one; of another, all."""
+    if "question" not in sheet.rows:
+        return replace(sheet, rows=sheet.rows.copy())
+    rows = sheet.rows[sheet.rows["question"].map(name_key) == name_key(question)]
+    return replace(
+        sheet, rows=rows.loc[:, (rows != "").any()].drop(columns="question", errors="ignore")
+    )
+
+
+def key_column(sheet: Sheet, cases: pd.DataFrame) -> tuple[str, str]:
+    """The table's column that names cases, slides or patients, and which of these it names."""
+    known = [(unit, unit) for unit in _UNITS if unit in sheet.rows]
+    for column, unit in known + [(x, "case") for x in sheet.rows.columns[:1]]:
+        if unit in cases and _joined(sheet.rows[column], cases[unit])[1].notna().any():
+            return column, unit
+    raise InputError(
+        f"{sheet.name} names none of the cases, which are {few(cases['case'])}. Give it a column "
+        "'case' with their names, or a 'slide' or 'patient' as in the case table."
+    )
+
+
+def cells_for(cases: pd.DataFrame, sheet: Sheet, column: str) -> pd.DataFrame:
+    """For each case, its `cell` in this column and that cell's `row`; "" and 0 if it has none."""
+    key, unit = key_column(sheet, cases)
+    names, wanted = _joined(sheet.rows[key], cases[unit])
+    found = pd.DataFrame({"name": names, "cell": sheet.rows[column], "row": sheet.rows.index})
+    found = found[found["name"].isin(wanted.dropna()) & (found["cell"] != "")]
+    found = found[~found.assign(cell=found["cell"].map(name_key)).duplicated(["name", "cell"])]
+    if (doubled := found["name"].duplicated()).any():
+        row = doubled.idxmax()
+        first = found["row"][found["name"] == found["name"][row]].iloc[0]
+        raise sheet.error(
+            row,
+            f"{unit} {sheet.rows[key][row]!r} has another {column!r} in row {first}. Keep one.",
+        )
+    aligned = found.set_index("name").reindex(wanted).set_axis(cases.index)
+    return aligned.fillna({"cell": "", "row": 0}).astype({"cell": str, "row": int})
+
+
+def values_for(
+    cases: pd.DataFrame,
+    sheet: Sheet,
+    column: str,
+    question: Question,
+    allowed: Sequence[str],
+    factor: float | None = None,
+) -> list[Truth | None]:
+    """Each case's number, or its option among those `allowed`: any name, if none are listed."""
+    found = cells_for(cases, sheet, column)
+    cells = found[found["row"] > 0].drop_duplicates("row").set_index("row")["cell"].sort_index()
+    meant = {cell: option_among(cell, allowed) for cell in cells.unique()}
+    blank = [
+        x for x, name in meant.items() if not name and (x in NO_VALUE or x.lower() in _PENDING)
+    ]
+    cells = cells[~cells.isin(blank)]
+    own = replace(sheet, rows=cells.to_frame(column))
+    values: dict[object, Truth | None]
+    if isinstance(number := question.answer_type, Number):
+        values = dict(zip(cells.index, _numbers(own, number, factor), strict=True))
+    elif allowed:
+        values = {row: meant[cell] for row, cell in cells.items()}
+    else:
+        values = dict(own.names(column).items())
+    for row in (row for row, value in values.items() if value is None):
+        raise sheet.error(
+            row,
+            f"{column!r} is {cells[row]!r}, and the options of {question.name} are: "
+            f"{', '.join(allowed)}. Correct or empty the cell, or add the option.",
+        )
+    return [values.get(row) for row in found["row"]]
+
+
+def _numbers(sheet: Sheet, number: Number, factor: float | None) -> list[float]:
+    column = sheet.rows.columns[0]
+    cells = sheet.rows[column].str.removesuffix(number.unit or "%").str.strip()
+    values = replace(sheet, rows=cells.to_frame()).numbers(column)
+    are_fractions = (values % 1).any() and abs(values).max() <= 1
+    if (
+        are_fractions
+        and number.most >= _PERCENTAGES
+        and not factor
+        and (cells == sheet.rows[column]).all()
+    ):
+        raise InputError(
+            f"{sheet.name}: no {column!r} is above 1, and answers run {number.span}. If these are "
+            f'fractions, name the column as {{ column = "{column}", factor = 100 }}; if they are '
+            "meant as they stand, with factor = 1."
+        )
+    values = (values * (factor or 1)).round(9)
+    for row in cells.index[(values < number.least) | (values > number.most)]:
+        raise sheet.error(
+            row,
+            f"{column!r} is {cells[row]!r}, and answers run {number.span}. Correct the cell, "
+            "empty it if it is a code for no value, or widen the range.",
+        )
+    return list(values.tolist())
+
+
+def _joined(given: pd.Series, wanted: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Both as keys: the loosest that merge no two names. A wanted one without a row is NaN."""
+    spellings: Iterable[Callable[[str], str]] = (_loosely, name_key, str)
+    for spell in spellings:
+        keys = [{name: spell(name) for name in side.unique() if name} for side in (given, wanted)]
+        if all(len(set(side.values())) == len(side) for side in keys):
+            break
+    names, own = given.map(keys[0]).astype(str), wanted.map(keys[1]).astype(str)
+    return names, own.where(own.isin(set(keys[0].values())))
+
+
+def _loosely(name: str) -> str:
+    """`007`, `7.0` and `7.svs` are one name."""
+    stem = _ENDING.sub("", name)
+    return (stem.lstrip("0") or "0") if stem.isdecimal() else name_key(stem)
