@@ -81,7 +81,7 @@ class Schedule:
             return math.inf
         if not self._is_after_washout(reader, work.latest):
             last_change = work.changed_at
-        elif self._timeline.was_slow or self._setup.format == 1:
+        elif self._timeline.was_slow or work.latest_in_format_1:
             # A mended clock can start a washout again, and format 1 opened cases one by one.
             steps, end = (
                 self.plan(reader),

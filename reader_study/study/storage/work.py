@@ -103,6 +103,7 @@ class Work:
     given: int = 0
     lost: int = 0  # with excluded cases
     latest: StepKey | None = None
+    latest_in_format_1: bool = False
     answered_at: float | None = None
     changed_at: float = 0
     moved_at: float = 0
@@ -126,6 +127,7 @@ class Work:
     def note(self, event: events.Answered, time: float) -> None:
         self.given += 1
         self.latest = event.case, event.arm, event.repeat
+        self.latest_in_format_1 = event.step is not None
         self.answered_at = self.moved_at = time
         self.changed_at = max(time, self.changed_at)
 
