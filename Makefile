@@ -1,12 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraints constraints.txt
+# Once `make gpu` has run, later installs keep the GPU's libraries in step.
+GPU := $(if $(wildcard .venv/.installed-gpu),--editable '.[gpu]')
 # An editable install leaves our own modules to be compiled at start-up.
 COMPILE := $(BIN)/python -m compileall -q apps classifiers reader_study tiletrial_core wsi
 
-.PHONY: install demo test test-oldest benchmarks constraints
+.PHONY: install gpu demo test test-oldest benchmarks constraints
 
 install: .venv/.installed
+
+gpu: .venv/.installed-gpu
 
 demo: .venv/.installed
 	$(BIN)/tiletrial demo
@@ -36,12 +40,17 @@ $(BIN)/uv:
 	$(BIN)/pip install --quiet uv
 
 .venv/.installed: pyproject.toml constraints.txt | $(BIN)/uv
-	$(INSTALL) --editable .
+	$(INSTALL) --editable . $(GPU)
 	$(COMPILE)
 	@touch $@
 
+.venv/.installed-gpu: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --editable '.[gpu]'
+	$(COMPILE)
+	@touch $@ .venv/.installed
+
 .venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/uv
-	$(INSTALL) --editable '.[dev]'
+	$(INSTALL) --editable '.[dev]' $(GPU)
 	$(COMPILE)
 	@touch $@ .venv/.installed
 
