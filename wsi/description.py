@@ -10,6 +10,7 @@ import numpy as np
 from tiletrial_core.errors import InputError
 from tiletrial_core.executor import open_executor
 from tiletrial_core.progress import progress
+from tiletrial_core.report import Block, Caution, DataTable, Shown
 from wsi.formats import open_slide
 from wsi.formats.discovery import Slides, find_slides
 from wsi.grid import ASK_FOR_SCALE, scale_problem
@@ -26,7 +27,7 @@ _TILES_WEIGHED = 48
 
 
 @dataclass
-class SlideInfo:
+class SlideInfo(Shown):
     """`levels` are (width, height, downsample). `disk_bytes` is estimated from a sample."""
 
     path: Path
@@ -79,8 +80,33 @@ class SlideInfo:
         ]
         return [(name, text) for name, text in facts if text]
 
+    def _blocks(self) -> list[Block]:
+        rows = [{"Fact": name, "Value": text} for name, text in self.facts()]
+        return [DataTable(self.path.name, rows, name="facts")]
 
-def info(slides: Slides, *, workers: int | None = None, **options: Any) -> list[SlideInfo]:
+
+class SlideInfos(list[SlideInfo], Shown):
+    """A list of descriptions, which is also a table."""
+
+    def _blocks(self) -> list[Block]:
+        rows = [
+            {
+                "Slide": slide.path.name,
+                "Format": slide.format,
+                "Width": slide.levels[0][0],
+                "Height": slide.levels[0][1],
+                "µm per pixel": slide.mpp,
+                "Tiles": slide.tiles,
+                "MB": slide.disk_bytes / 1e6,
+            }
+            for slide in self
+            if slide.levels
+        ]
+        table = DataTable("What tiling would give.", rows, name="slides", formats={"MB": ",.1f"})
+        return [*(Caution(slide.failure) for slide in self if slide.failure), table]
+
+
+def info(slides: Slides, *, workers: int | None = None, **options: Any) -> SlideInfos:
     """Describe slides, with the number and size of the tiles that these options would give.
 
     A slide that cannot be read has a `failure`. If none can, that is an `InputError`.
@@ -100,7 +126,7 @@ def info(slides: Slides, *, workers: int | None = None, **options: Any) -> list[
                 advance(1)
     if not any(slide.levels for slide in described.values()):
         raise InputError("\n".join(described[path].failure for path in paths))
-    return [described[path] for path in paths]
+    return SlideInfos(described[path] for path in paths)
 
 
 def _describe(path: Path, options: TileOptions, slides: int) -> SlideInfo:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
+import simplejpeg
 
 from tiletrial_core.errors import InputError
 from wsi.checksum import Stretches, checksum_of, rest_of
@@ -255,6 +256,10 @@ class Slide:
             else:
                 overview.pixels[window] = self.background
                 overview.unread[window] = True
+
+    def _repr_jpeg_(self) -> bytes:
+        """What a notebook shows."""
+        return simplejpeg.encode_jpeg(self.overview(640))
 
     def close(self) -> None:
         """Let go of the slide's files."""

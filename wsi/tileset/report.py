@@ -6,10 +6,8 @@ from dataclasses import asdict
 from tiletrial_core.options import flag
 from tiletrial_core.report import (
     Block,
-    Caution,
     DataTable,
     Document,
-    Finding,
     Gallery,
     Heading,
     Paragraph,
@@ -17,7 +15,7 @@ from tiletrial_core.report import (
 )
 from tiletrial_core.wording import counted
 from wsi.options import TileOptions
-from wsi.tileset.result import SlideResult, TileSet, listed
+from wsi.tileset.result import TileSet, listed
 from wsi.verdict import Verdict
 
 _REASONS = {
@@ -33,7 +31,6 @@ _REASONS = {
 
 def tiling_report(tiles: TileSet, options: TileOptions) -> Document:
     """One page with every slide's counts, problems and overview."""
-    warnings = [f"{slide.name}: {text}" for slide in tiles.slides for text in slide.warnings]
     verdicts = sum((slide.verdicts for slide in tiles.slides), Counter[str]())
     rejected = [
         {"Reason": verdict.words, "Tiles": verdicts[verdict.words], "Meaning": meaning}
@@ -46,16 +43,9 @@ def tiling_report(tiles: TileSet, options: TileOptions) -> Document:
         if slide.thumbnail
     ]
     blocks: list[Block] = [
-        Finding(tiles.summary),
-        *(Caution(text) for text in (*tiles.failures, *tiles.warnings, *warnings)),
+        *tiles.findings(),
         Heading("Slides"),
-        DataTable(
-            "Tiles kept from each slide.",
-            [_row(slide) for slide in tiles.slides],
-            note="Sharpness (variance of the Laplacian) and nuclei (share of pixels) are medians "
-            "of the kept tiles. A slide that is far less sharp than the rest may be out of focus.",
-            formats={"Sharpness": ",.0f"},
-        ),
+        tiles.slide_table(),
         *([DataTable("Tiles that were rejected, by reason.", rejected)] if rejected else []),
         Heading("Overviews"),
         Gallery(
@@ -70,18 +60,6 @@ def tiling_report(tiles: TileSet, options: TileOptions) -> Document:
     ]
     subtitle = f"{counted(len(tiles.slides), 'slide')}, tiles of {options.size} pixels"
     return Document("Tiling quality report", subtitle, blocks)
-
-
-def _row(slide: SlideResult) -> dict[str, object]:
-    return {
-        "Slide": slide.name,
-        "Kept": slide.tiles,
-        "Labels": "failed" if slide.failure and not slide.tiles else listed(slide.labels),
-        "µm per pixel": slide.mpp,
-        "Sharpness": slide.median_sharpness,
-        "Nuclei": slide.median_nuclei,
-        "Colour": slide.colour,
-    }
 
 
 def _settings(options: TileOptions) -> str:

@@ -3,12 +3,17 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tiletrial_core.errors import TiletrialError
 from tiletrial_core.names import name_key
+from tiletrial_core.report import Block, Caution, DataTable, Finding, Shown
 from tiletrial_core.wording import counted
 from wsi.tileset import store
 from wsi.verdict import Verdict
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass
@@ -37,11 +42,11 @@ class SlideResult:
 
 
 @dataclass(frozen=True)
-class TileSet:
+class TileSet(Shown):
     """A folder of tiles. `warnings` concern the cohort as a whole."""
 
     folder: Path
-    slides: list[SlideResult]
+    slides: list[SlideResult] = field(repr=False)
     warnings: list[str]
 
     @property
@@ -85,11 +90,48 @@ class TileSet:
         inked = sum(slide.verdicts[Verdict.INK.words] for slide in self.slides)
         return text + f" Left out for marker ink (--max-ink): {inked:,}." * bool(inked)
 
+    @property
+    def tables(self) -> "dict[str, pd.DataFrame]":
+        """`slides`, and the `cases`."""
+        from tiletrial_core.cases import read_cases
+
+        return super().tables | ({"cases": read_cases(self.cases)} if self.tiles else {})
+
+    def findings(self) -> list[Block]:
+        """The summary, and all that went wrong."""
+        warnings = [f"{slide.name}: {text}" for slide in self.slides for text in slide.warnings]
+        return [Finding(self.summary), *map(Caution, (*self.failures, *self.warnings, *warnings))]
+
+    def slide_table(self) -> DataTable:
+        return DataTable(
+            "Tiles kept from each slide.",
+            [_row(slide) for slide in self.slides],
+            note="Sharpness (variance of the Laplacian) and nuclei (share of pixels) are medians "
+            "of the kept tiles. A slide that is far less sharp than the rest may be out of focus.",
+            name="slides",
+            formats={"Sharpness": ",.0f"},
+        )
+
+    def _blocks(self) -> list[Block]:
+        return [*self.findings(), self.slide_table()]
+
     def raise_for_failures(self) -> None:
         """Raise a `TiletrialError` that names every slide that failed, if any did."""
         if self.failures:
             heading = f"{counted(len(self.failures), 'slide')} failed, in whole or in part:"
             raise TiletrialError("\n".join([heading, *self.failures]))
+
+
+def _row(slide: SlideResult) -> dict[str, object]:
+    return {
+        "Slide": slide.name,
+        "Kept": slide.tiles,
+        "Labels": "failed" if slide.failure and not slide.tiles else listed(slide.labels),
+        "µm per pixel": slide.mpp,
+        "Sharpness": slide.median_sharpness,
+        "Nuclei": slide.median_nuclei,
+        "Colour": slide.colour,
+    }
 
 
 def listed(counts: Counter[str]) -> str:
