@@ -23,10 +23,11 @@ Container = Literal["tiff", "dicom", "czi", "image"]
 _OWN_READERS = ("aperio", "generic-tiff", "dicom", "zeiss")
 
 
-def open_file(file: Path) -> Slide:
+def open_file(file: Path, direct: bool = True) -> Slide:
+    """Without `direct`, opening is quicker and reading slower."""
     try:
         check_scene(file)
-        slide = _open(file)
+        slide = _open(file, direct)
     except InputError:
         raise
     except NotBrightfieldError as error:
@@ -93,7 +94,7 @@ def _stored_in(file: Path, vendor: str) -> list[Stretches]:
     return tiff.largest_page(file) if kind == "tiff" else scanner.data_files(file, vendor)
 
 
-def _open(path: Path) -> Slide:
+def _open(path: Path, direct: bool) -> Slide:
     kind, vendor = container(slide_file(path)), OpenSlide.detect_format(path)
     if vendor and _suits_openslide(path, vendor):
         try:
@@ -102,7 +103,7 @@ def _open(path: Path) -> Slide:
             if vendor not in _OWN_READERS:
                 raise
         else:
-            return with_direct_levels(slide)
+            return with_direct_levels(slide) if direct else slide
     if kind == "tiff":
         return tiff.open_tiff(path)
     if kind == "czi":

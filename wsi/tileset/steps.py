@@ -15,6 +15,7 @@ import numpy as np
 from tiletrial_core.errors import InputError
 from tiletrial_core.files import PathLike
 from wsi.formats import open_slide
+from wsi.formats.readers import open_file
 from wsi.grid import Grid, Indices, scale_problem
 from wsi.options import TileOptions
 from wsi.scenes import slide_file
@@ -57,9 +58,9 @@ class Block:
 
 def read_header(path: Path) -> Header:
     """Open a slide to see its size, scale and checksum."""
-    slide = _slide(path)
-    area = slide.bounds.width * slide.bounds.height
-    return Header(path, area, slide.mpp, scale_problem(slide), slide.checksum)
+    with open_file(path, direct=False) as slide:
+        area = slide.bounds.width * slide.bounds.height
+        return Header(path, area, slide.mpp, scale_problem(slide), slide.checksum)
 
 
 def prepare(request: Request, store: SlideStore, threads: int = 1) -> list[Block]:

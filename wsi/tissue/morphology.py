@@ -39,8 +39,8 @@ def parts_that_touch(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
 
 
 def small_holes(mask: np.ndarray, largest_area: float) -> np.ndarray:
-    _, holes, statistics, _ = cv2.connectedComponentsWithStats(1 - mask, connectivity=4)
-    small = statistics[:, cv2.CC_STAT_AREA] <= largest_area
+    holes: np.ndarray = cv2.connectedComponents(1 - mask, connectivity=4)[1]
+    small = np.bincount(holes.ravel()) <= largest_area  # Sooner than OpenCV's statistics.
     return small.view(np.uint8).take(holes)
 
 

@@ -1,5 +1,7 @@
 """Formats in which a level is one grid of stored tiles: Aperio, plain TIFF, Philips and DICOM."""
 
+from collections.abc import Iterator
+
 from tifffile import TiffFile, TiffPage
 
 from wsi.formats.direct.candidates import (
@@ -18,8 +20,11 @@ def of_pages(slide: Slide) -> list[Candidate | None]:
     """Each level is the first tiled page of its size."""
     file = shared_file(slide)
     with TiffFile(slide.path) as tiff:
-        by_shape = {page.shape[:2]: page for page in reversed(_tiled(tiff))}
-        pages = [by_shape.get((level.height, level.width)) for level in slide.levels]
+        tiff.pages.cache = True
+        pages = [
+            next((page for page in _tiled(tiff) if page.shape[:2] == shape), None)
+            for shape in ((level.height, level.width) for level in slide.levels)
+        ]
         if slide.format == "aperio":  # OpenSlide fills a coarse level's gaps from the finer one.
             pages[1:] = [page if page and all(page.databytecounts) else None for page in pages[1:]]
         return [of_page(slide, file, page) if page else None for page in pages]
@@ -54,5 +59,5 @@ def of_frames(slide: Slide) -> list[Candidate | None]:
     return [by_size.get((level.width, level.height)) for level in slide.levels]
 
 
-def _tiled(tiff: TiffFile) -> list[TiffPage]:
-    return [page for page in tiff.pages if isinstance(page, TiffPage) and page.is_tiled]
+def _tiled(tiff: TiffFile) -> Iterator[TiffPage]:
+    return (page for page in tiff.pages if isinstance(page, TiffPage) and page.is_tiled)
