@@ -120,6 +120,16 @@ def test_every_public_name_is_documented(package):
     assert [name for name in package.__all__ if not re.search(rf"`{name}\b", page)] == []
 
 
+@pytest.mark.parametrize("page", PAGES[:1] + PAGES[2:], ids=lambda page: page.name)
+def test_every_name_that_a_page_imports_is_in_the_api(page):
+    text, ours = page.read_text(), r"(?:wsi|classifiers|reader_study|tiletrial_core)(?:\.\w+)*"
+    imported = ", ".join(re.findall(rf"from {ours} import (.*)", text)).split(", ")
+    called = re.findall(rf"\b{ours}\.(\w+)\(", text)
+    api = (ROOT / "docs" / "api.md").read_text()
+
+    assert [name for name in imported + called if not re.search(rf"[`.]{name}\b", api)] == []
+
+
 def python_blocks(page):
     blocks = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
     return [block for block in blocks if "SLURMCluster" not in block]

@@ -1,7 +1,7 @@
 """One patient's photographs, scored and explained in memory. Nothing of them is stored."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,7 @@ from tiletrial_core.cases import checksum
 from tiletrial_core.errors import InputError
 from tiletrial_core.executor import cores
 from tiletrial_core.files import PathLike
+from tiletrial_core.report import Block, Caution, DataTable, Shown
 from tiletrial_core.scores import SCORE
 from tiletrial_core.streams import ahead
 
@@ -41,8 +42,8 @@ class Reading:
     quality: dict[str, object]
     seen: bool
     unfamiliar: bool | None
-    picture: bytes
-    explanation: bytes
+    picture: bytes = field(repr=False)
+    explanation: bytes = field(repr=False)
 
     @property
     def left_out(self) -> str:
@@ -51,13 +52,13 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Consultation:
+class Consultation(Shown):
     """The readings of one patient's photographs, with the metadata that went into them.
 
     `unreadable` has a message, with the file's name, for each file that gave no reading.
     """
 
-    members: Members
+    members: Members = field(repr=False)
     readings: list[Reading]
     metadata: Mapping[str, str]
     unreadable: Sequence[str] = ()
@@ -90,6 +91,22 @@ class Consultation:
             name: own.image if own.patient is None else own.patient
             for name, own in self.members.thresholds.items()
         }
+
+    def _blocks(self) -> list[Block]:
+        classes = self.members.first.classes
+        rows = [
+            {
+                "Photograph": each.name,
+                **dict(zip(classes, each.probabilities.tolist(), strict=True)),
+                "Left out": each.left_out,
+            }
+            for each in self.readings
+        ]
+        return [
+            *map(Caution, self.unreadable),
+            DataTable("The patient, for research use only.", [self.probabilities], name="patient"),
+            DataTable("Each photograph.", rows, name="photographs"),
+        ]
 
 
 class PhotoModel:

@@ -108,6 +108,8 @@ def test_the_most_suspicious_usable_photograph_decides(photo_model):
         alone, among = model.consult(files), model.consult([*unusable, *files])
         assert among.probabilities == alone.probabilities
         assert among.probabilities["malignant"] == max(x.probabilities[1] for x in alone.readings)
+    assert among.tables["patient"].to_dict("records") == [among.probabilities]
+    assert "too dark" in among._repr_html_()
     assert "at or above the referral" in report_files(among)["report.html"].decode()
 
     nothing = model.consult(unusable)
