@@ -66,7 +66,7 @@ def class_activation(
     gradient = head.gradient(features, int(head.logits(features).argmax()))
     # A kernel head judges how an image differs from the average one.
     baseline = head.basis.centre if isinstance(head.basis, Similarity) else np.zeros_like(features)
-    total, start = np.zeros((layout.size, layout.size), np.float32), 0
+    total, start = np.zeros([layout.size - 2 * layout.margin] * 2, np.float32), 0
     for views in maps:
         parts = np.zeros(views.shape[:2])
         for way in layout.pooling:
@@ -80,7 +80,7 @@ def class_activation(
     if layout.framing:
         # A transformer's single patches are noisy, and a lesion is larger than one.
         cv2.GaussianBlur(total, (0, 0), layout.size / 24, dst=total)
-    return total.clip(min=0)
+    return np.pad(total.clip(min=0), layout.margin)
 
 
 def save_explanation(picture: np.ndarray, output: Path, key: str) -> str:

@@ -12,11 +12,12 @@ from classifiers.features.kept import KeptFeatures, keep_features
 from classifiers.learners.calibration import fit_calibration, log_loss
 from classifiers.learners.kernel import Regression
 from classifiers.learners.learner import ROWS_AT_ONCE, Fit, Learner
-from classifiers.learners.pretrained import weights_digest
 from classifiers.models.familiarity import standardisation
 from classifiers.models.heads import Similarity
 from classifiers.networks.architectures import Encoder
-from classifiers.networks.engines import Engine, keras_predicts
+from classifiers.networks.devices import announce_device, keras_predicts
+from classifiers.networks.encoders import weights_digest
+from classifiers.networks.engines import Engine
 
 _INNER_FOLDS = 5
 _TRIAL_IMAGES = 16
@@ -86,8 +87,9 @@ class FrozenLearner(Learner):
     def _kept(self) -> KeptFeatures:
         """Every case's features. An image that any earlier run encoded is not encoded again."""
         views = self.recipe.network.views
-        # A GPU's float32 products are coarser, so the two engines share no features.
+        # The two engines round differently, and a run must not depend on which came before it.
         key = f"{weights_digest(self.encoder)} {views} {keras_predicts()}"
+        announce_device()
         return keep_features(
             key,
             self.dataset.hashes,

@@ -26,10 +26,11 @@ from classifiers.inference.training_folder import (
     write_tests,
 )
 from classifiers.learners.learner import Fit, Learner
-from classifiers.learners.pretrained import parent_card, starting_encoder, weights_digest
+from classifiers.learners.pretrained import parent_card, starting_encoder
 from classifiers.models.card import Card, Scale
 from classifiers.models.model import CARD_FILE, KIND, VERSION, Model
 from classifiers.models.training_set import TrainingSet
+from classifiers.networks.encoders import weights_digest
 from classifiers.networks.engines import Engine
 from classifiers.reports.cautions import cautions
 from classifiers.reports.images import image_blocks

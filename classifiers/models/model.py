@@ -1,6 +1,7 @@
 """The model folder: a card in JSON and tensors in safetensors. Neither can hold code."""
 
 import hashlib
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +11,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
-import safetensors.numpy
+from safetensors import SafetensorError
+from safetensors.numpy import save_file
 
 from classifiers.data.metadata import encode
 from classifiers.images.samples import Sample
@@ -21,9 +23,10 @@ from classifiers.models.familiarity import Familiarity
 from classifiers.models.heads import Head
 from classifiers.networks.architectures import Encoder
 from classifiers.networks.engines import Engine
-from tiletrial_core.errors import InputError
-from tiletrial_core.files import MEGABYTE, PathLike, read_bytes, write_bytes
-from tiletrial_core.folders import mark_folder, open_folder
+from classifiers.networks.weights.safetensors_file import mapped_safetensors
+from tiletrial_core.errors import InputError, TiletrialError
+from tiletrial_core.files import MEGABYTE, PathLike, replacing
+from tiletrial_core.folders import MARKER, mark_folder, open_folder
 from tiletrial_core.names import MODEL
 from tiletrial_core.report import Block, Shown
 from tiletrial_core.scores import SCORE
@@ -33,7 +36,8 @@ from tiletrial_core.streams import batched
 KIND, VERSION = MODEL, 2
 CARD_FILE, WEIGHTS_FILE = "model.json", "weights.safetensors"
 
-_MAX_CARD_BYTES, _MAX_WEIGHTS_BYTES = 500 * MEGABYTE, 8000 * MEGABYTE
+_MAX_CARD_BYTES = 500 * MEGABYTE
+_FIX = "Copy the model again, or train again."
 _HEAD = "head/"
 _IMAGES_AT_THE_HEAD = 32
 
@@ -145,10 +149,15 @@ def write_model(
     folder: Path, kind: str, version: int, card: BaseCard, tensors: dict[str, np.ndarray]
 ) -> None:
     """Write a model of any kind. The card comes last: it is what marks the folder as finished."""
-    content = safetensors.numpy.save({name: np.ascontiguousarray(x) for name, x in tensors.items()})
-    hashes = card.hashes | {"weights": hashlib.sha256(content).hexdigest()}
     mark_folder(folder, kind, version)
-    write_bytes(folder / WEIGHTS_FILE, content)
+    with replacing(folder / WEIGHTS_FILE) as temporary:
+        try:
+            save_file({name: np.ascontiguousarray(x) for name, x in tensors.items()}, temporary)
+        except SafetensorError as error:
+            raise TiletrialError(f"Cannot write the model in {folder} ({error}).") from error
+        # The library makes a file that only its owner can read.
+        shutil.copymode(folder / MARKER, temporary)
+    hashes = card.hashes | {"weights": _digest(folder / WEIGHTS_FILE)}
     write_settings(card.model_copy(update={"hashes": hashes}), folder / CARD_FILE)
 
 
@@ -162,18 +171,23 @@ def read_card_as(schema: type[AnyCard], folder: PathLike, kind: str, version: in
     path = Path(folder, CARD_FILE)
     if not path.exists():
         raise InputError(f"{folder} is unfinished. Run the same `tiletrial train` again to go on.")
-    return read_settings(schema, path, _MAX_CARD_BYTES, "Copy the model again, or train again.")
+    return read_settings(schema, path, _MAX_CARD_BYTES, _FIX)
 
 
 def read_tensors(folder: PathLike, hashes: dict[str, str]) -> dict[str, np.ndarray]:
     """A folder's tensors, checked against its card's hashes."""
     path = Path(folder, WEIGHTS_FILE)
-    content = read_bytes(path, _MAX_WEIGHTS_BYTES)
-    if hashlib.sha256(content).hexdigest() != hashes.get("weights"):
-        raise InputError(
-            f"{path} does not match {CARD_FILE}. Copy the model again, or train again."
-        )
-    return safetensors.numpy.load(content)
+    try:
+        if not path.is_file() or _digest(path) != hashes.get("weights"):
+            raise InputError(f"{path} does not match {CARD_FILE}. {_FIX}")
+        return mapped_safetensors(path)
+    except (OSError, SafetensorError, ValueError) as error:
+        raise InputError(f"{path} cannot be read ({error}). {_FIX}") from error
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def load_model(folder: PathLike) -> Model:
