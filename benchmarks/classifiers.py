@@ -1,10 +1,15 @@
 """The accuracy, speed and memory of `train` and `predict`.
 
-`slides:vgg16` or `training:resnet50` runs one network.
+`slides:vgg16` or `training:resnet50` runs one network. `default:FOLDER` and `accuracy:FOLDER` also
+run the checkout of another release in that folder.
 """
 
 import hashlib
+import shutil
 import sys
+from collections.abc import Callable
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
@@ -23,6 +28,7 @@ from benchmarks.harness import (
 )
 from classifiers import load_recipe, predict
 from classifiers.evaluation.metrics import macro_auc
+from classifiers.networks.openvino_graph import cpu_has_bfloat16
 from tests.classifiers.samples import write_tiles
 from tiletrial_core.cases import read_cases
 from tiletrial_core.stats.decisions import calibration
@@ -30,6 +36,7 @@ from tiletrial_core.stats.decisions import calibration
 LUNG, SMALL_SLIDE = data("tiles/lung/cases.csv"), data("slides/CMU-1-Small-Region.svs")
 ORAL, PHOTOS = data("tiles/oral"), data("photos/lesions")
 STRANGERS = ("chelsea", "coffee", "astronaut", "rocket", "brick", "grass", "page", "coins")
+JOB = sys.executable, "-m", "benchmarks.classifiers_peers"
 TRAINING_OPTIONS = {
     "default": [],
     "resnet50": ["--model", "resnet50", "--optimizer", "sam", "--epochs", "2"],
@@ -38,7 +45,18 @@ TRAINING_OPTIONS = {
 
 
 def job(*arguments: object) -> Run:
-    return run(sys.executable, "-m", "benchmarks.classifiers_peers", *arguments)
+    return run(*JOB, *arguments)
+
+
+def release(checkout: str | None) -> Callable[..., Run]:
+    """`run`, on our code or on that of another checkout."""
+    folder = Path(checkout).resolve() if checkout else Path(__file__).parents[1]
+    return partial(run, "env", f"PYTHONPATH={folder}", cwd=folder)
+
+
+def fresh(folder: Path) -> Path:
+    shutil.rmtree(folder, ignore_errors=True)
+    return folder
 
 
 def rate(done: Run) -> float:
@@ -51,11 +69,43 @@ def trained(scratch: Path, network: str) -> Path:
     return scratch / network
 
 
-def accuracy(scratch: Path) -> None:
+def default(scratch: Path, checkout: str | None = None) -> None:
+    """The default model beside its peers: `train` on the lung set, and `predict` on a slide."""
+    slide, model, scores = made_slide(scratch, 3, 3), scratch / "default", scratch / "scores"
+    caps = {"with bfloat16": [], "capped at AVX2": ["ONEDNN_MAX_CPU_ISA=AVX2"]}
+    for title, cap in caps.items() if cpu_has_bfloat16() else [("without bfloat16", [])]:
+        runs: dict[str, dict[str, Run]] = {"Train": {}, "Score a slide": {}}
+        if checkout:
+            theirs, output, start = scratch / "theirs", scratch / "their-scores", release(checkout)
+            runs["Train"][checkout] = start(*cap, TILETRIAL, "train", LUNG, "-o", fresh(theirs))
+            runs["Score a slide"][checkout] = start(
+                *cap, TILETRIAL, "predict", theirs, slide, "-o", fresh(output)
+            )
+        start = partial(release(None), *cap)
+        ours = {
+            "Train": start(TILETRIAL, "train", LUNG, "-o", fresh(model)),
+            "Score a slide": start(TILETRIAL, "predict", model, slide, "-o", fresh(scores)),
+        }
+        runs["Train"]["Keras, scikit-learn"] = start(*JOB, "keras_ridge", model, LUNG)
+        runs["Score a slide"]["OpenSlide, Keras"] = start(
+            *JOB, "keras_slide", model, slide, scores / "scores.csv"
+        )
+        header(f"Task, {title}", "Program", "Seconds", "Our gain", "CPU seconds", "Our gain")
+        for task, own in ours.items():
+            for name, done in ({"Ours": own} | runs[task]).items():
+                row(
+                    *(task, name, f"{done.seconds:.1f}", f"{done.seconds / own.seconds:.1f}×"),
+                    *(f"{done.cpu_seconds:.1f}", f"{done.cpu_seconds / own.cpu_seconds:.1f}×"),
+                )
+
+
+def accuracy(scratch: Path, checkout: str | None = None) -> None:
     header("Set", "Cases", "AUC", "Accuracy", "Calibration error", "Seconds", "Peak MB")
-    for name, cases in (("oral", ORAL), ("lung", LUNG)):
-        output = scratch / ("default" if name == "lung" else name)
-        done = run(TILETRIAL, "train", cases, "-o", output)
+    releases = [None, checkout] if checkout else [None]
+    for (name, cases), code in product((("oral", ORAL), ("lung", LUNG)), releases):
+        output = fresh(scratch / "accuracy")
+        done = release(code)(TILETRIAL, "train", cases, "-o", output)
+        name += f" by {code}" * bool(code)
         scores = pd.read_csv(output / "test_scores.csv")
         # The default recipe was chosen on the other half, with these images unopened.
         keys = scores.get("slide", scores["case"].map(lambda case: Path(case).name))
@@ -149,4 +199,4 @@ def memory(scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(accuracy, unfamiliar, slides, training, memory)
+    main(default, accuracy, unfamiliar, slides, training, memory)

@@ -48,6 +48,31 @@ def keras_slide(model_folder: str, slide_path: str, scores_path: str) -> float:
     return (len(ends) - 2) * BATCH / views / (ends[-2] - ends[0])
 
 
+def keras_ridge(model_folder: str, cases_path: str) -> float:
+    """Keras's features from the model's encoder, and scikit-learn's kernel ridge in five folds.
+
+    It neither chooses a ridge nor calibrates, and writes no report.
+    """
+    import pandas as pd
+    from sklearn.kernel_ridge import KernelRidge
+    from sklearn.model_selection import GroupKFold, cross_val_predict
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import Normalizer, StandardScaler
+
+    from classifiers.images.samples import read_image
+
+    model, cases = classifiers.load_model(model_folder), pd.read_csv(cases_path)
+    size, start = model.card.preprocessing.size, time.perf_counter()
+    images = np.stack([read_image(Path(cases_path).parent / name, size) for name in cases["image"]])
+    features = model.keras_encoder().predict(images, BATCH, verbose=0)
+    ridge = make_pipeline(
+        StandardScaler(), Normalizer(), KernelRidge(0.01, kernel="rbf", gamma=0.5)
+    )
+    targets = pd.get_dummies(cases["label"], dtype=float)
+    cross_val_predict(ridge, features, targets, groups=cases["slide"], cv=GroupKFold(5))
+    return len(cases) / (time.perf_counter() - start)
+
+
 def our_slide(model_folder: str, small_slide: str, slide_path: str) -> float:
     """`classifiers.predict` with every output, after a first call has compiled the model."""
     with tempfile.TemporaryDirectory() as output:
