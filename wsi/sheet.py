@@ -43,11 +43,16 @@ class SheetRow:
 
 
 def read_slide_sheet(
-    source: "Table", slides: Mapping[str, Path], reserved: Collection[str], needed: Collection[str]
+    source: "Table",
+    slides: Mapping[str, Path],
+    reserved: Collection[str],
+    needed: Collection[str],
+    any_ending: bool = False,
 ) -> dict[str, SheetRow]:
     """The row of each slide that has one. A column with a `reserved` name gets `slide_` before it.
 
-    If the sheet gives patients or labels, every `needed` slide must have a row.
+    If the sheet gives patients or labels, every `needed` slide must have a row. With
+    `any_ending`, the row of `a.svs` is also that of a file made from it, such as `a.h5`.
     """
     from tiletrial_core.cases import ID_ALIASES
     from tiletrial_core.tables.sheets import read_sheet
@@ -84,6 +89,9 @@ def read_slide_sheet(
 
     matched = _rows_of(slides, names)
     matched = _rows_of_scenes(slides, _spare(names, matched)) | matched
+    if any_ending:
+        bare = {place: _without_ending(name) for place, name in _spare(names, matched).items()}
+        matched |= _rows_of({name: x for name, x in slides.items() if name not in matched}, bare)
     spare = sorted(name.name for name in _spare(names, matched).values())
     missing = [name for name in needed if name not in matched]
     if missing and (not matched or "patient" in rows or "label" in rows):
@@ -109,6 +117,10 @@ def _rows_of_scenes(slides: Mapping[str, Path], rows: Mapping[str, PurePath]) ->
     named = dict(zip(slide_names(files), files, strict=True))
     row_of = {named[name]: place for name, place in _rows_of(named, rows).items()}
     return {name: row_of[file] for name, file in holders.items() if file in row_of}
+
+
+def _without_ending(name: PurePath) -> PurePath:
+    return name.parent / re.sub(r"(?i)(\.ome)?\.[a-z][a-z0-9]{1,6}$", "", name.name)
 
 
 def _spare(rows: Mapping[str, PurePath], matched: Mapping[str, str]) -> dict[str, PurePath]:

@@ -1,4 +1,4 @@
-"""`train`, `compare` and `predict`."""
+"""`embed`, `train`, `compare` and `predict`."""
 
 import sys
 from pathlib import Path
@@ -9,13 +9,35 @@ import typer
 import classifiers
 from apps.cli.declared import with_options
 from apps.cli.options import OutputFolder, Scheduler, Workers
+from classifiers.features.options import EmbedOptions
 from classifiers.options import CompareOptions, PredictOptions, TrainOptions
 
 app = typer.Typer()
 
 Cases = Annotated[
-    Path, typer.Argument(metavar="CASES", help="A case table, or a folder of class folders.")
+    Path,
+    typer.Argument(
+        metavar="CASES",
+        help="A case table or a folder of class folders. With --sheet: slides, or their features.",
+    ),
 ]
+
+
+@app.command()
+@with_options(EmbedOptions)
+def embed(
+    slides: Annotated[
+        list[Path], typer.Argument(metavar="SLIDES...", help="Slides, or folders of them.")
+    ],
+    output: OutputFolder,
+    *,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    **options: Any,
+) -> None:
+    """Write each slide's tile features to an HDF5 file. Run it again to resume."""
+    result = classifiers.embed(slides, output, workers=workers, scheduler=scheduler, **options)
+    _finish(result.summary(), result.failures)
 
 
 @app.command()
@@ -27,7 +49,8 @@ def train(
         str | None,
         typer.Option(
             metavar="NAME_OR_FILE",
-            help="default, finetune, paper, tiny; for photographs photo, smartphone-hrnet, "
+            help="default, finetune, paper, tiny; for slides slides, attention; for photographs "
+            "photo, smartphone-hrnet, "
             "photo-triage, photo-triage-resnet18, lesion-features, lesion-cnn; or a TOML file. "
             "Without it, --optimizer or --epochs selects finetune.",
         ),
@@ -78,7 +101,9 @@ def predict(
     ],
     inputs: Annotated[
         list[Path],
-        typer.Argument(metavar="INPUT...", help="A case table, images or slides, or their folder."),
+        typer.Argument(
+            metavar="INPUT...", help="A case table, images, slides or features, or their folder."
+        ),
     ],
     output: OutputFolder,
     *,
@@ -86,11 +111,15 @@ def predict(
     scheduler: Scheduler = None,
     **options: Any,
 ) -> None:
-    """Score cases or slides. Slides also get heat maps, GeoJSON and a summary."""
+    """Score cases or slides. Slides also get overlays and, given labels, a validation report."""
     result = classifiers.predict(
         model, inputs, output, workers=workers, scheduler=scheduler, **options
     )
-    print(result.summary())
-    for failure in result.failures:
+    _finish(result.summary(), result.failures)
+
+
+def _finish(summary: str, failures: list[str]) -> None:
+    print(summary)
+    for failure in failures:
         print(f"Failed: {failure}", file=sys.stderr)
-    raise typer.Exit(1 if result.failures else 0)
+    raise typer.Exit(1 if failures else 0)

@@ -1,6 +1,7 @@
 """The tiles' places in a file of features or of coordinates, by any tool."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import h5py
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from classifiers.features.hdf5 import matrix, reading, unusable
 from classifiers.features.layouts import OLD_STAMP, Tiling, tiling_of
 from classifiers.features.places import Places, grid_step
+from tiletrial_core.errors import InputError
 
 _FURTHEST = 2**31
 
@@ -31,6 +33,26 @@ def read_places(path: Path, tiling: Tiling) -> Places | None:
     if tiling.unit == "um":
         return Places(corners * tiling.factor, extent, "um")
     return Places(np.rint(corners).astype(np.int64), max(1, round(extent)))
+
+
+class GivenGrid(NamedTuple):
+    """The tiles that another tool chose."""
+
+    places: Places
+    tiling: Tiling
+
+
+def read_grid(path: Path) -> GivenGrid:
+    """From a file of coordinates, or of features with coordinates."""
+    with reading(path) as file:
+        tiling = read_tiling(file)
+    places = read_places(path, tiling)
+    if places is None or not len(places.corners):
+        raise InputError(
+            f"{path} has no tiles in 'coords', or does not show how large they are. Give the "
+            "coordinate file that Trident or CLAM wrote, which is in their folder 'patches'."
+        )
+    return GivenGrid(places, tiling)
 
 
 def _corners(file: h5py.File) -> np.ndarray | None:

@@ -35,6 +35,7 @@ class FeatureFile:
     """A checked file, which is opened anew for each read.
 
     `key` is that of a file of ours: it names the slide's content, the grid and the encoder.
+    `inked` counts the tiles that were left out for marker ink.
     `offset` is where the features start, if they are stored as one plain block of float32.
     """
 
@@ -46,6 +47,7 @@ class FeatureFile:
     offset: int | None = None
     key: str = ""
     precision: str = ""
+    inked: int = 0
 
     @property
     def slide(self) -> SlideFacts:
@@ -131,13 +133,11 @@ def _of_hdf5(path: Path, file: h5py.File) -> FeatureFile:
         "digest": own.text("encoder_digest"),
         "microns": tiling.microns,
         "views": own.number("views") or 1,
-        "colour": own.text("colour"),
     }
     offset = data.id.get_offset() if data.dtype == np.float32 else None
     space = validated(FeatureSpace, stated, path)
-    return FeatureFile(
-        path, tiles, space, tiling, name, offset, own.text("key"), own.text("precision")
-    )
+    making = own.text("key"), own.text("precision"), round(own.number("inked_tiles") or 0)
+    return FeatureFile(path, tiles, space, tiling, name, offset, *making)
 
 
 def _features(file: h5py.File) -> tuple[str, h5py.Dataset]:

@@ -1,7 +1,7 @@
 """What made a set of features, and whether two sets may be used together."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from pydantic import Field
 
@@ -27,8 +27,7 @@ _HOW_TO_STATE = f"state it in a {STATEMENT_FILE} beside the feature files"
 class FeatureSpace(Settings):
     """Features are comparable within one space. What a file does not say is empty.
 
-    `digest` is that of our own encoder's weights and form, `microns` the side of a tile, and
-    `colour` any conversion that the tiles had.
+    `digest` is that of our own encoder's weights and form, and `microns` the side of a tile.
     """
 
     width: int = Field(ge=1, le=MOST_WIDTH)
@@ -36,7 +35,6 @@ class FeatureSpace(Settings):
     digest: str = Field(default="", max_length=64)
     microns: float | None = Field(default=None, gt=0)
     views: int = Field(default=1, ge=1, le=8)
-    colour: str = Field(default="", max_length=100)
 
     def describe(self) -> str:
         """The space in words.
@@ -45,9 +43,9 @@ class FeatureSpace(Settings):
         'uni, 1,024 features of 112 µm tiles'
         """
         tiles = f"{self.microns:.4g} µm tiles" if self.microns else "tiles of unstated size"
-        more = [*[f"{self.views} views"] * (self.views > 1), *filter(None, [self.colour])]
+        views = f" in {self.views} views" * (self.views > 1)
         encoder = self.encoder or "an unnamed encoder"
-        return ", ".join([encoder, f"{self.width:,} features of {tiles}", *more])
+        return f"{encoder}, {self.width:,} features of {tiles}{views}"
 
 
 def encoder_key(name: str) -> str:
@@ -78,6 +76,10 @@ def check_space(expected: FeatureSpace, found: FeatureSpace, what: str) -> list[
     return _cautions(expected, found)
 
 
+def scales_differ(microns: Sequence[float]) -> bool:
+    return bool(microns) and max(microns) > min(microns) * _SCALE_TOLERANCE
+
+
 def _refuse_mixing(one: FeatureSpace, other: FeatureSpace, first: str, second: str) -> None:
     if cause := _difference(one, other):
         raise InputError(
@@ -94,10 +96,8 @@ def _difference(one: FeatureSpace, other: FeatureSpace) -> str:
         same = not named or encoder_key(one.encoder) == encoder_key(other.encoder)
     if not same or (one.width, one.views) != (other.width, other.views):
         return "Their encoders' weights or pooling differ: check that these are the right files."
-    if one.colour != other.colour:
-        return "Their colours were changed differently: check that these are the right files."
     sides = [space.microns for space in (one, other) if space.microns]
-    if sides and max(sides) > min(sides) * _SCALE_TOLERANCE:
+    if scales_differ(sides):
         return "Their scales differ: check that these are the right files."
     if bool(one.encoder) != bool(other.encoder):
         return f'If the encoder is the same, {_HOW_TO_STATE}: encoder = "NAME".'

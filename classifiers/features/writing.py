@@ -46,7 +46,6 @@ def new_file(
             "encoder_digest": space.digest,
             "microns": space.microns,
             "views": space.views,
-            "colour": space.colour,
             "slide_checksum": slide.checksum,
             "slide_mpp": slide.mpp,
         }

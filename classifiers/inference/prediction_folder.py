@@ -1,10 +1,10 @@
 """What `predict` is given and what it writes, whatever the kind of model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import pandas as pd
 
@@ -18,21 +18,30 @@ from tiletrial_core.errors import InputError
 from tiletrial_core.executor import cores
 from tiletrial_core.files import PathLike
 from tiletrial_core.folders import sole_use
-from tiletrial_core.names import SCORES_FILE
-from tiletrial_core.scores import write_scores
-from tiletrial_core.tables.sheets import Table
+from tiletrial_core.names import REPORT_FILE, SCORES_FILE
+from tiletrial_core.report import Block, Caution, DataTable, Document, Finding, Paragraph, Shown
+from tiletrial_core.scores import SCORE, write_scores
+from tiletrial_core.scores.table import FLAGS
+from tiletrial_core.tables.sheets import Table, read_sheet
 from tiletrial_core.wording import counted, few
 
 KIND, VERSION = "prediction", 1
 PATIENTS_FILE, REFERRALS_FILE = "patient_scores.csv", "referrals.csv"
 SLIDES_FILE, SLIDE_SCORES_FILE, BOXES_FILE = "slides.csv", "slide_scores.csv", "boxes.json"
 _TABLES = {SCORES_FILE, PATIENTS_FILE, REFERRALS_FILE, QUALITY_FILE}
-_TABLES |= {SLIDES_FILE, SLIDE_SCORES_FILE, BOXES_FILE}
+_TABLES |= {SLIDES_FILE, SLIDE_SCORES_FILE, BOXES_FILE, REPORT_FILE}
+_NAMES = ["case", "slide", "patient", "truth", "label", "slide_label", "site", "slide_checksum"]
+_NAMES += ["checksum", "reader", "commonest_class"]
+_ROWS_SHOWN = 10
 
 
 @dataclass(frozen=True)
-class Prediction:
-    """Where the scores are, how many there are, and the slides that failed."""
+class Prediction(Shown):
+    """Where the scores are, how many there are, and the slides that failed.
+
+    The counts are of a slide model's slides, and otherwise of images or tiles. `tables` has each
+    table of the folder, and those of any validation `report`, as a DataFrame.
+    """
 
     folder: Path
     cases: int
@@ -46,13 +55,46 @@ class Prediction:
     unfamiliar_slides: list[str] = field(default_factory=list)
     patients_without_result: int = 0
     notes: tuple[str, ...] = ()
+    unit: Literal["case", "slide"] = "case"
+    validation: Document | None = field(default=None, repr=False)
 
     @property
     def scores(self) -> Path:
-        return self.folder / SCORES_FILE
+        return self.folder / (SLIDE_SCORES_FILE if self.unit == "slide" else SCORES_FILE)
+
+    @property
+    def report(self) -> Path | None:
+        """The external validation report, if slides were given with labels."""
+        return self.folder / REPORT_FILE if self.validation else None
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        files = (self.folder / name for name in sorted(_TABLES) if name.endswith(".csv"))
+        return {file.stem: _read(file) for file in files if file.exists()} | super().tables
 
     def summary(self) -> str:
-        scored = f"Scored {counted(self.cases, 'case')} in {self.precision}: {self.scores}"
+        findings = [each.text for each in self._blocks() if isinstance(each, Finding)]
+        report = [f"External validation: {self.report}"] if self.validation else []
+        return "\n".join([*self._lines(), *findings, *report])
+
+    def _blocks(self) -> Sequence[Block]:
+        return self.validation.blocks if self.validation else []
+
+    def _glance(self) -> Sequence[Block]:
+        blocks: list[Block] = [*map(Paragraph, self._lines()), *map(Caution, self.failures[:5])]
+        if self.validation:
+            return [*blocks, *self._blocks()]
+        tables = (self.folder / name for name in (SLIDE_SCORES_FILE, SCORES_FILE))
+        if file := next(filter(Path.exists, tables), None):
+            rows = _read(file, _ROWS_SHOWN).filter(
+                regex=f"^(case|truth|seen|unfamiliar|{SCORE}.+)$"
+            )
+            records = rows.astype(object).where(rows.notna(), None).to_dict("records")
+            blocks.append(DataTable(f"The first rows of {file.name}", records))
+        return blocks
+
+    def _lines(self) -> list[str]:
+        scored = f"Scored {counted(self.cases, self.unit)} in {self.precision}: {self.scores}"
         lines = [scored if self.cases else "Nothing was scored."]
         if self.seen:
             lines.append(
@@ -76,7 +118,19 @@ class Prediction:
             )
         if count := self.patients_without_result:
             lines.append(f"Patients with no usable image, and so no result: {count:,}.")
-        return "\n".join([*lines, *self.notes])
+        return [*lines, *self.notes]
+
+
+def _read(file: Path, most: int | None = None) -> pd.DataFrame:
+    """One of our tables. Names such as `007` stay text."""
+    rows = read_sheet(file).rows.iloc[:most].reset_index(drop=True)
+    for column, cells in rows.drop(columns=_NAMES, errors="ignore").items():
+        filled = cells[cells != ""]
+        if column in FLAGS or (len(filled) and filled.isin(["True", "False"]).all()):
+            rows[column] = cells.map({"True": True, "False": False}).astype("boolean")
+        elif len(filled) and pd.to_numeric(filled, errors="coerce").notna().all():
+            rows[column] = pd.to_numeric(cells.mask(cells == ""))
+    return rows
 
 
 class PredictionJob(NamedTuple):

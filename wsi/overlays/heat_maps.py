@@ -10,7 +10,7 @@ import numpy as np
 from tiletrial_core.errors import InputError
 from wsi.overlays import fields, outlines
 from wsi.overlays.options import OverlayOptions
-from wsi.overlays.overlay import PARTS, HeatMap, Legend, Outline, Overlay
+from wsi.overlays.overlay import PARTS, Field, HeatMap, Legend, Outline, Overlay
 from wsi.overlays.raster import Raster
 from wsi.slide import Box
 
@@ -73,14 +73,19 @@ def of_scores(
     pixels[np.isnan(scores.values)] = 0
     colours = [f"#{colour.tobytes().hex()}" for colour in _RAMP[::_LEGEND_STEP]]
     above = replace(scores, values=scores.values >= np.float32(scale.threshold))
-    peaks = fields.highest(scores, scale.low, fields.field_side(mpp), area)
-    notable = min(scale.threshold, scale.low + _NEGLIGIBLE * (scale.high - scale.low))
     return Overlay(
         PARTS,
         *pictured(replace(scores, values=pixels), Legend(label, scale.low, scale.high, colours)),
         outlines.of_mask(above, label) if exact is None else exact,
-        peaks[:1] + [peak for peak in peaks[1:] if (peak.score or 0) >= notable],
+        top_fields(scores, scale, fields.field_side(mpp), area),
     )
+
+
+def top_fields(scores: Raster, scale: Scale, side: float, area: Box) -> list[Field]:
+    """The best field, and those others that are worth a look."""
+    peaks = fields.highest(scores, scale.low, side, area) if scores.values.size else []
+    notable = min(scale.threshold, scale.low + _NEGLIGIBLE * (scale.high - scale.low))
+    return peaks[:1] + [peak for peak in peaks[1:] if (peak.score or 0) >= notable]
 
 
 def pictured(colours: Raster, legend: Legend | None) -> tuple[HeatMap, bytes]:

@@ -8,6 +8,7 @@ import numpy as np
 from tiletrial_core.errors import InputError
 from tiletrial_core.names import SCORES_FILE, name_key
 from tiletrial_core.tables.sheets import Sheet, read_sheet
+from wsi.grid import scale_problem
 from wsi.overlays import heat_maps, raster
 from wsi.overlays.options import OverlayOptions
 from wsi.overlays.overlay import Overlay
@@ -18,7 +19,8 @@ from wsi.slide import Box, Slide
 
 MOST_TILES = 2_000_000
 _CHECKSUM = "slide_checksum"
-_COLUMNS = ("x", "y", "extent", "width", "height", "slide", _CHECKSUM)
+_IN_MICRONS = ("x_um", "y_um", "extent_um")
+_COLUMNS = ("x", "y", "extent", "width", "height", "slide", _CHECKSUM, *_IN_MICRONS)
 _ALIASES = {
     **dict.fromkeys(("left", "min_x", "minx", "x_min", "xmin", "coord_x", "x_coord"), "x"),
     **dict.fromkeys(("top", "min_y", "miny", "y_min", "ymin", "coord_y", "y_coord"), "y"),
@@ -43,6 +45,10 @@ def read_tiles(source: Path, slide: Slide, name: str) -> Sheet:
 
 def of_table(sheet: Sheet, slide: Slide, options: OverlayOptions, area: Box) -> Overlay:
     source = Path(sheet.name)
+    # Some tools place tiles in micrometres, from the corner of level 0.
+    in_microns = set(_IN_MICRONS) <= set(sheet.rows) and "x" not in sheet.rows
+    if in_microns:
+        sheet = _in_pixels(sheet, slide)
     sheet.require_values("x", "y")
     if len(sheet.rows) > MOST_TILES:
         raise InputError(f"{source} has over {MOST_TILES:,} tiles of one slide. Use larger tiles.")
@@ -62,7 +68,7 @@ def of_table(sheet: Sheet, slide: Slide, options: OverlayOptions, area: Box) -> 
     corners, sides, scores = corners[scored], sides[scored], scores[scored]
 
     is_ours = _CHECKSUM in sheet.rows
-    origin = "level-0" if is_ours else options.origin
+    origin = "level-0" if is_ours else options.origin or ("level-0" if in_microns else None)
     corners += corner_for(np.c_[corners, corners + sides], slide, origin, source, "overlay_origin")
     if not is_ours:
         _check_units(corners, sides, slide, options, source)
@@ -96,6 +102,17 @@ def _own_rows(sheet: Sheet, slide: Slide, name: str) -> Sheet:
             f"{'content' if _CHECKSUM in rows else 'name'}. Check that the two belong together."
         )
     return replace(sheet, rows=own)
+
+
+def _in_pixels(sheet: Sheet, slide: Slide) -> Sheet:
+    if not slide.mpp:
+        raise InputError(
+            f"{sheet.name} places its tiles in micrometres, but {slide.path} "
+            f"{scale_problem(slide)}. Give 'x', 'y' and 'extent' in level-0 pixels."
+        )
+    sheet.require_values(*_IN_MICRONS)
+    pixels = {name[:-3]: np.rint(sheet.numbers(name) / slide.mpp) for name in _IN_MICRONS}
+    return replace(sheet, rows=sheet.rows.assign(**{x: pixels[x].astype(str) for x in pixels}))
 
 
 def _sides(sheet: Sheet, options: OverlayOptions) -> np.ndarray:

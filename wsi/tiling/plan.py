@@ -49,6 +49,11 @@ class Plan:
         return np.flatnonzero(self.verdict == Verdict.KEPT)
 
     @property
+    def inked(self) -> int:
+        """How many tiles are left out for marker ink."""
+        return int(np.count_nonzero(self.verdict == Verdict.INK))
+
+    @property
     def damaged(self) -> list[list[int]]:
         """The corners of the tiles that are known to be unreadable."""
         return self.grid.corners(np.flatnonzero(self.verdict == Verdict.DAMAGED))

@@ -46,7 +46,7 @@ class TileStream:
     def __init__(self, request: Request, plan: Plan) -> None:
         self._request, self._plan = request, plan
         self.grid, self.warnings = plan.grid, plan.warnings
-        self.inked = int(np.count_nonzero(plan.verdict == Verdict.INK))
+        self.inked = plan.inked
 
     def split(self, parts: int) -> list["TileStream"]:
         """At most this many streams that share out the tiles. Each can be sent to a worker."""

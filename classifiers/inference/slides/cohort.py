@@ -11,18 +11,13 @@ import wsi
 from classifiers.evaluation.triage import positive_classes
 from classifiers.inference.long_runs import quietly
 from classifiers.inference.prediction_folder import (
-    SLIDE_SCORES_FILE,
-    SLIDES_FILE,
-    Prediction,
     PredictionJob,
 )
 from classifiers.inference.scorer import Scorer
-from classifiers.inference.slides.slide import OWN_COLUMNS, SlideJob, score_slide
+from classifiers.inference.slides.slide import SlideJob, score_slide
 from classifiers.inference.slides.summary import (
-    TOP_TILES,
+    OWN_COLUMNS,
     SlideSummary,
-    slide_score_table,
-    summary_table,
 )
 from classifiers.models.card import Card
 from classifiers.options import PredictOptions
@@ -31,9 +26,7 @@ from tiletrial_core.executor import open_executor
 from tiletrial_core.files import PathLike, replacing
 from tiletrial_core.names import SCORES_FILE
 from tiletrial_core.progress import note
-from tiletrial_core.scores import write_scores
 from tiletrial_core.tables.sheets import read_sheet, write_csv
-from tiletrial_core.wording import few
 from wsi.options import parse_filters
 from wsi.sheet import SheetRow, read_slide_sheet
 from wsi.tileset.cohort import failure_of
@@ -78,8 +71,8 @@ def plan_cohort(card: Card, sources: Sequence[PathLike], given: PredictOptions) 
 
 def score_cohort(
     scorer: Scorer, card: Card, jobs: list[SlideJob], run: PredictionJob
-) -> Prediction:
-    """Score every readable slide."""
+) -> list[SlideSummary]:
+    """Score every readable slide, and join their tables of tiles."""
     folder, scores = run.output.resolve(), run.output / SCORES_FILE
     finished = dict(_summaries(scorer, jobs, folder, run.workers, run.scheduler))
     summaries = [finished[job.name] for job in jobs]
@@ -92,29 +85,9 @@ def score_cohort(
                     if whole.tell():
                         rows.readline()
                     shutil.copyfileobj(rows, whole)
-    write_csv(summary_table(summaries), folder / SLIDES_FILE)
-    overlays = [
-        (job.folder(Path()) / SCORES_FILE).as_posix() if finished[job.name].tiles else ""
-        for job in jobs
-    ]
-    by_slide = slide_score_table(card, summaries, [job.row.label for job in jobs], overlays)
-    write_scores(by_slide, folder / SLIDE_SCORES_FILE)
-    rule = (
-        f"Slide scores, not calibrated, from the top {TOP_TILES} tiles for "
-        f"{few(jobs[0].positives)}: {run.output / SLIDE_SCORES_FILE}"
-    )
-    return Prediction(
-        run.output,
-        sum(each.tiles or 0 for each in summaries),
-        sum(each.tiles or 0 for each in summaries if each.seen),
-        scorer.precision,
-        [each.failure for each in summaries if each.failure],
-        inked=sum(each.inked_tiles or 0 for each in summaries),
-        maybe_seen=sum(each.tiles or 0 for each in summaries if each.seen is None),
-        unfamiliar=sum(each.unfamiliar_tiles or 0 for each in summaries),
-        unfamiliar_slides=[job.name for job in jobs if finished[job.name].unfamiliar],
-        notes=(rule,) if parts else (),
-    )
+    for job, summary in zip(jobs, summaries, strict=True):
+        summary.overlay = (job.folder(Path()) / SCORES_FILE).as_posix() if summary.tiles else ""
+    return summaries
 
 
 def _mark_other_slides_of_seen_patients(

@@ -58,7 +58,7 @@ def write_heat_maps(
         """Colours as they look over tissue of middling darkness."""
         return (_OPACITY * colours + (1 - _OPACITY) * 160).astype(np.uint8)
 
-    for name, file_name, values in zip(classes, _file_names(classes), probabilities.T, strict=True):
+    for name, file_name, values in zip(classes, file_names(classes), probabilities.T, strict=True):
         key = [(keyed(_RAMP), f"Probability of {name}, from 0 to 1")]
         picture = overlaid(_RAMP[np.rint(values * 255).astype(int)])
         _save(picture, title, key, folder / f"heatmap_{file_name}.png")
@@ -67,7 +67,7 @@ def write_heat_maps(
     _save(overlaid(colours[probabilities.argmax(axis=1)]), title, key, folder / "top_class.png")
 
 
-def _file_names(classes: Sequence[str]) -> list[str]:
+def file_names(classes: Sequence[str]) -> list[str]:
     names = [re.sub(r"[^\w+-]", "_", name)[:50] for name in classes]
     clash = len({name.casefold() for name in names}) < len(names)
     return [f"{number}_{name}" for number, name in enumerate(names, 1)] if clash else names

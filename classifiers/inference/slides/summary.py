@@ -6,10 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from classifiers.evaluation.external import SlideRule
 from classifiers.inference.score_rows import score_rows
 from classifiers.models.card import Card
 from classifiers.recipes.tasks import with_task_labels
 
+# A slide's label is no truth for its tiles, so it too travels under another name.
+OWN_COLUMNS = ("case", "label", "slide", "source", "slide_checksum", "x", "y", "extent", "mpp")
 # One tile would follow any artefact, and with more a focus of one or two tiles would be lost.
 TOP_TILES = 2
 _MOSTLY = 0.5
@@ -29,6 +32,7 @@ class SlideSummary:
     commonest_class: str = ""
     figures: dict[str, float] = field(default_factory=dict)
     scores: list[float] = field(default_factory=list)
+    overlay: str = ""
     annotation_origin: str = ""
     precision: str = ""
     warnings: str = ""
@@ -81,15 +85,15 @@ def summary_table(summaries: Sequence[SlideSummary]) -> pd.DataFrame:
 
 
 def slide_score_table(
-    card: Card, summaries: Sequence[SlideSummary], labels: Sequence[str], overlays: Sequence[str]
+    rule: SlideRule, summaries: Sequence[SlideSummary], labels: Sequence[str]
 ) -> pd.DataFrame:
     """`slide_scores.csv`. A failed slide has no scores: its unread part might hold the lesion."""
-    cases = pd.DataFrame([each.identity for each in summaries])
+    cases = pd.DataFrame([each.identity for each in summaries]).fillna("")
     cases = cases.assign(case=cases["slide"], label=labels).drop(
         columns="slide_label", errors="ignore"
     )
-    scores = np.array([[np.nan] * len(card.classes) if x.failure else x.scores for x in summaries])
+    scores = np.array([[np.nan] * len(rule.classes) if x.failure else x.scores for x in summaries])
     seen, unfamiliar = [x.seen for x in summaries], [x.unfamiliar for x in summaries]
-    cases = with_task_labels(cases, card.recipe.get("task", {}))
-    rows = score_rows(cases, scores, card.classes, card.name, seen, None, unfamiliar)
-    return rows.assign(overlay=overlays, calibrated=False)
+    cases = with_task_labels(cases, rule.task)
+    rows = score_rows(cases, scores, rule.classes, rule.name, seen, None, unfamiliar)
+    return rows.assign(overlay=[x.overlay for x in summaries], calibrated=rule.calibrated)

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import classifiers
+from classifiers.evaluation.external import SlideRule
 from classifiers.inference.slides.summary import SlideSummary, slide_score_table, slide_scores
-from classifiers.models.model import read_card
 from tests.classifiers.samples import read, texture, write_slide
 from tests.wsi.slides import write_slide as write_aperio
 from tiletrial_core.scores import read_scores
@@ -61,9 +61,9 @@ def test_each_slide_gets_a_row_of_a_score_table(frozen, tmp_path):
     assert "not calibrated" in result.summary()
 
 
-def test_a_slide_that_was_read_in_part_has_no_scores(frozen):
+def test_a_slide_that_was_read_in_part_has_no_scores():
     damaged = SlideSummary({"slide": "a"}, tiles=9, scores=[0.9, 0.1, 0], failure="A damaged tile.")
-    rows = slide_score_table(read_card(frozen.folder), [damaged], [""], ["slides/a/scores.csv"])
+    rows = slide_score_table(SlideRule("m", ["a", "b", "c"], ["c"], {}, False), [damaged], [""])
     assert rows.filter(like="score_").isna().all(axis=None)
 
 
