@@ -98,7 +98,7 @@ def _cautions(found: Validation, targets: list[Target]) -> Iterator[str]:
         )
     if len(failed):
         yield (
-            f"{counted(len(failed), 'labelled slide')} could not be scored ({few(failed['case'])}). "
+            f"Not scored: {counted(len(failed), 'labelled slide')} ({few(failed['case'])}). "
             "The figures leave them out, and flatter the model if they are the hard ones."
         )
     if len(other):
@@ -110,11 +110,11 @@ def _cautions(found: Validation, targets: list[Target]) -> Iterator[str]:
         return
     if unknown := int(rows["seen"].isna().sum()):
         yield (
-            f"For {counted(unknown, 'slide')} it is unknown whether the model met the patient, since "
-            "the sheet or the training set names none. If it did, these figures are too good."
+            f"For {counted(unknown, 'slide')} it is unknown whether the model met the patient, "
+            "since the sheet or the training set names none. If it did, the figures are too good."
         )
     if (rows["patient"] == "").any():
-        yield "Slides with no patient count as independent. If they are not, intervals are too narrow."
+        yield "Slides with no patient count as independent. If not, intervals are too narrow."
     if not found.rule.calibrated:
         yield (
             "This model learned from tiles. A slide's score is the mean of its two highest tiles, "
@@ -132,8 +132,8 @@ def _cautions(found: Validation, targets: list[Target]) -> Iterator[str]:
         sides = [slides["group"][slides["positive"] == side].nunique() for side in (True, False)]
         if min(sides) < _FEW_PATIENTS:
             yield (
-                f"Patients with {target.title}: {sides[0]:,}; without: {sides[1]:,}. With so few, go "
-                "by the intervals, which are themselves rough."
+                f"Patients with {target.title}: {sides[0]:,}; without: {sides[1]:,}. With so few, "
+                "go by the intervals, which are themselves rough."
             )
         if not target.threshold:
             yield f"The model has no threshold for {target.title}, and none is chosen here."
@@ -167,8 +167,8 @@ def _target_blocks(found: Validation, target: Target) -> Iterator[Block]:
         yield _figures_table("Patients", target, patients, found.patient_rule(target)[1])
     if slides.rows["positive"].nunique() > 1:
         caption = (
-            f"{title}: discrimination, with a dot at the frozen threshold, and calibration in fifths "
-            "of the scale, with 95% intervals and the number of slides."
+            f"{title}: discrimination, with a dot at the frozen threshold, and calibration in "
+            "fifths of the scale, with 95% intervals and the number of slides."
         )
         yield Chart(caption, _curves(slides))
     for column in found.subgroups:

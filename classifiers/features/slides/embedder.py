@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from classifiers.learners.pretrained import weights_digest
 from classifiers.networks.architectures import Encoder
-from classifiers.networks.encoders import weights_digest
 from classifiers.networks.engines import Engine, Precision, precisions_here
 from tiletrial_core.errors import InputError
 

@@ -87,7 +87,7 @@ def _checked(vectors: Iterator[np.ndarray], name: str, count: int) -> Iterator[n
         for vector in vectors:
             if not np.isfinite(vector).all():
                 raise InputError(
-                    f"{name}: the encoder gave NaN or infinity. Check its weights, or try --float32."
+                    f"{name}: the encoder gave NaN or infinity. Check it, or try --float32."
                 )
             yield vector
             advance(1)
