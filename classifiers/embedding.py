@@ -90,14 +90,13 @@ def embed(
     `options` are the command's (`EmbedOptions`). A slide whose content was embedded before, with
     this grid and encoder, costs no second pass. After an interruption, the same call resumes.
 
-    >>> embed("slides", "features", model="model").files["a"].read().shape[0]
-    320
+    >>> embed("slides", "features", model="model").files["a"].read().shape
+    (80, 96)
     """
     given, paths = EmbedOptions(**options), wsi.find_slides(slides)
     named = dict(zip(wsi.slide_names(paths), paths, strict=True))
     rows = {} if given.sheet is None else read_slide_sheet(given.sheet, named, (), ())
-    network = load_recipe("default").changed(network={"model": given.model}).network
-    embedder = embedder_of(network).identified()
+    embedder = embedder_of(load_recipe("default").network, model=given.model).identified()
     with sole_use(output, KIND, VERSION) as folder:
         destination = InFolder(store_folder(), folder.resolve())
         done = embed_slides(named, rows, embedder, given, destination, workers, scheduler)

@@ -72,7 +72,7 @@ class Validation:
 
     @classmethod
     def of(cls, scores: pd.DataFrame, rule: SlideRule) -> "Validation":
-        text = scores.reindex(columns=["label", "patient", "slide_checksum"]).fillna("").astype(str)
+        text = scores.reindex(columns=["label", "patient", "slide_checksum"], fill_value="")
         reasons = {
             SEEN: scores["seen"].fillna(False).to_numpy(bool),
             UNLABELLED: (scores["truth"] == "") & (text["label"] == ""),

@@ -1,7 +1,7 @@
 """Find feature files among files and folders, and name their slides."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import wsi
@@ -9,6 +9,7 @@ from tiletrial_core.errors import InputError
 from tiletrial_core.files import PathLike
 from tiletrial_core.folders import walk
 from wsi.formats import container
+from wsi.matching import match
 
 KIND = "features"
 HDF5_SUFFIXES, TORCH_SUFFIX = (".h5", ".hdf5"), ".pt"
@@ -38,6 +39,23 @@ def find_features(sources: PathLike | Iterable[PathLike]) -> dict[str, Path]:
         files += found
     files = sorted({file.parent.resolve() / file.name for file in files})
     return dict(zip(wsi.slide_names(files), files, strict=True))
+
+
+def find_grids(slides: Mapping[str, Path], source: Path) -> dict[str, Path]:
+    """The coordinate file of each slide that has one. One file and one slide pair by any name."""
+    if not source.exists():
+        raise InputError(f"{source}: no such file or folder. Check the path to the coordinates.")
+    if source.is_file() and len(slides) == 1:
+        return dict.fromkeys(slides, source)
+    files = [source] if source.is_file() else [file for found in walk(source) for file in found]
+    files = [file for file in files if file.suffix.lower() in HDF5_SUFFIXES]
+    files = [file for file in files if file.parent.name == COORDINATES_FOLDER] or files
+    names = {file: file.parent / file.stem.removesuffix("_patches") for file in files}
+    if not (matched := match(slides, names, "coordinate files")):
+        raise InputError(
+            f"{source} has no coordinate file named after these slides, such as {min(slides)}.h5."
+        )
+    return matched
 
 
 def _features_among(files: list[Path]) -> list[Path]:

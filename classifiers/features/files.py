@@ -9,10 +9,12 @@ import numpy as np
 from pydantic import Field
 
 from classifiers.features.coordinates import read_places, read_tiling
+from classifiers.features.discovery import TORCH_SUFFIX
 from classifiers.features.hdf5 import Attributes, matrix, reading, unusable
 from classifiers.features.layouts import FEATURE_NAMES, Tiling
 from classifiers.features.places import Places, SlideFacts
 from classifiers.features.spaces import STATEMENT_FILE, FeatureSpace, encoder_key
+from classifiers.networks.weights.torch_file import mapped_torch_file
 from tiletrial_core.errors import InputError
 from tiletrial_core.files import PathLike
 from tiletrial_core.settings import Settings, read_toml, validated
@@ -35,7 +37,7 @@ class FeatureFile:
     """A checked file, which is opened anew for each read.
 
     `key` is that of a file of ours: it names the slide's content, the grid and the encoder.
-    `inked` counts the tiles that were left out for marker ink.
+    A `.pt` file has no `dataset`. `inked` counts the tiles that were left out for marker ink.
     `offset` is where the features start, if they are stored as one plain block of float32.
     """
 
@@ -61,7 +63,10 @@ class FeatureFile:
         if not len(wanted):
             return values
         is_run = bool((np.diff(wanted) == 1).all())
-        if self.offset is not None:
+        if not self.dataset:
+            with np.errstate(all="ignore"):
+                values[:] = _tensor(self.path)[wanted]
+        elif self.offset is not None:
             self._read_plain(self.offset, wanted, is_run, values)
         else:
             self._read_by_library(wanted, is_run, values)
@@ -111,15 +116,36 @@ class FeatureFile:
 def open_features(path: PathLike) -> FeatureFile:
     """Check a file's header and say what it holds. Its features are checked as they are read."""
     path = Path(path)
-    with reading(path) as file:
-        opened = _of_hdf5(path, file)
+    if path.suffix.lower() == TORCH_SUFFIX:
+        tiles, width = _tensor(path).shape
+        opened = FeatureFile(path, tiles, validated(FeatureSpace, {"width": width}, path), Tiling())
+    else:
+        with reading(path) as file:
+            opened = _of_hdf5(path, file)
+    if not opened.tiles:
+        raise _empty(path)
     return replace(opened, space=_with_statement(opened.space, path))
+
+
+def _empty(path: Path) -> InputError:
+    return InputError(f"{path} has no tiles. Check that tissue was found on its slide.")
+
+
+def _tensor(path: Path) -> np.ndarray:
+    """What CLAM saved with `torch.save`, read in a way that runs no code."""
+    try:
+        tensors = mapped_torch_file(path)
+    except (ValueError, OSError) as error:
+        raise unusable(path, error) from error
+    if "" not in tensors or tensors[""].ndim != 2:
+        raise unusable(path, "it is not a single tensor of tiles by features")
+    return tensors[""]
 
 
 def _of_hdf5(path: Path, file: h5py.File) -> FeatureFile:
     name, data = _features(file)
     if not data.size and data.ndim < 2:
-        raise InputError(f"{path} has no tiles. Check that tissue was found on its slide.")
+        raise _empty(path)
     # A slide encoder's single vector is a bag of one, and its coordinates are those of its input.
     tiles, width = data.shape if data.ndim == 2 else (1, data.size)
     own, tiling = Attributes(file), read_tiling(file)

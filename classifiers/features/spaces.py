@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from pydantic import Field
 
+from classifiers.networks.declared import declared
 from tiletrial_core.errors import InputError
 from tiletrial_core.settings import Settings
 
@@ -13,14 +14,6 @@ STATEMENT_FILE = "features.toml"
 
 # Scanners of one magnification differ by less; 224 and 256 px of one scanner by more.
 _SCALE_TOLERANCE = 1.1
-# Other tools' names for the encoders that we have, as `encoder_key` reduces them.
-_SYNONYMS = {
-    "univ1": "uni",
-    **dict.fromkeys(("univ2", "uni2"), "uni2h"),
-    "gigapath": "provgigapath",
-    "midnight12k": "midnight",
-    "virchowfull": "virchow",
-}
 _HOW_TO_STATE = f"state it in a {STATEMENT_FILE} beside the feature files"
 
 
@@ -55,8 +48,7 @@ def encoder_key(name: str) -> str:
     {'uni'}
     """
     bare = re.sub(r"-[0-9a-f]{8}$", "", name.rstrip("/").rpartition("/")[2].casefold())
-    key = re.sub(r"[\W_]", "", bare)
-    return _SYNONYMS.get(key, key)
+    return known.name if (known := declared(bare)) else re.sub(r"[\W_]", "", bare)
 
 
 def common_space(spaces: Mapping[str, FeatureSpace]) -> tuple[FeatureSpace, list[str]]:

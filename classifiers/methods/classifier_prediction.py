@@ -20,6 +20,7 @@ from classifiers.inference.scorer import Scorer
 from classifiers.inference.slides.summary import TOP_TILES
 from classifiers.methods.slide_results import finish_slides
 from classifiers.models.members import Members, mean_scores, read_members
+from classifiers.networks.devices import announce_device
 from tiletrial_core.cases import IMAGE_SUFFIXES
 from tiletrial_core.errors import InputError
 from tiletrial_core.wording import few
@@ -28,11 +29,8 @@ from tiletrial_core.wording import few
 def predict_classes(job: PredictionJob) -> Prediction:
     members = read_members(job.model)
     card, explain = members.first, job.options.explain
-    if given := [x for x in job.sources if not isinstance(x, pd.DataFrame) and holds_features(x)]:
-        raise InputError(
-            f"{given[0]} holds features, but {job.model} learned from images. Give it slides or "
-            "images, or train a model on the features with --sheet."
-        )
+    if not job.scheduler:
+        announce_device()
     if any(holds_slides(each, card.takes_slides) for each in job.sources):
         return _on_slides(job, members)
     name, cases = job.cases()
@@ -54,6 +52,11 @@ def predict_classes(job: PredictionJob) -> Prediction:
 def _on_slides(job: PredictionJob, members: Members) -> Prediction:
     from classifiers.inference.slides.cohort import plan_cohort, score_cohort
 
+    if given := [x for x in job.sources if not isinstance(x, pd.DataFrame) and holds_features(x)]:
+        raise InputError(
+            f"{given[0]} holds features, but {job.model} learned from images. Give it slides or "
+            "images, or train a model on the features with --sheet."
+        )
     (member, card), *others = members.cards.items()
     if others or not card.takes_slides:
         raise InputError(

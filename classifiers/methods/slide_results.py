@@ -14,7 +14,6 @@ from classifiers.inference.prediction_folder import (
 )
 from classifiers.inference.slides.summary import SlideSummary, slide_score_table, summary_table
 from classifiers.networks.engines import Precision
-from tiletrial_core.names import REPORT_FILE
 from tiletrial_core.report import write_report
 from tiletrial_core.scores import write_scores
 from tiletrial_core.tables.sheets import write_csv
@@ -54,5 +53,5 @@ def finish_slides(
         for name in ("tiles", "unfamiliar_tiles")
     }
     report = validation_report(Validation.of(scores.assign(**counts), rule), list(notes))
-    write_report(report, job.output / REPORT_FILE)
+    write_report(report, job.output)
     return replace(result, validation=report)

@@ -87,10 +87,10 @@ def test_training_keeps_features_in_the_store_and_embed_finds_them(run, cluster,
     assert run().encoded == 0
 
 
-def test_a_folder_takes_one_encoder_and_one_scale(run, tuned):
+def test_a_folder_takes_one_encoder_and_one_scale(run):
     run("in/a.svs")
     for slides in ("in/a.svs", "in/b.svs"):
-        for other in ({"mpp": 2}, {"model": str(tuned.folder)}):
+        for other in ({"mpp": 2}, {"model": "tiny", "size": SIZE}):
             with pytest.raises(InputError, match="another encoder or scale"):
                 run(slides, **other)
     assert run("in/b.svs").encoded == 1

@@ -7,17 +7,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import wsi
-from classifiers.features.discovery import COORDINATES_FOLDER, HDF5_SUFFIXES
+from classifiers.features.discovery import find_grids
 from classifiers.features.files import FeatureFile, open_features
 from classifiers.features.options import CuttingOptions
 from classifiers.features.slides.destinations import InStore
 from classifiers.features.slides.embedder import Embedder
 from classifiers.features.slides.encoding import Encoding, encode_slide
 from classifiers.features.slides.planning import KeyedSlide, SlideOrder, key_slide
+from classifiers.networks.devices import announce_device
 from tiletrial_core.errors import InputError
 from tiletrial_core.executor import Executor, cores, open_executor
 from tiletrial_core.progress import note, progress
-from wsi.matching import match_files
 from wsi.sheet import SheetRow
 from wsi.tileset.cohort import failure_of
 
@@ -52,6 +52,8 @@ def embed_slides(
         result.files = destination.place(keyed, found)
         # Copies of one slide need one pass between them.
         first = {x.key: name for name, x in reversed(keyed.items()) if name not in result.files}
+        if first and not scheduler:
+            announce_device()
         for key, name in reversed(first.items()):
             target = destination.target(name, key)
             executor.submit(_encode, workers > 1, how, keyed[name], name, target, tag=name)
@@ -99,9 +101,7 @@ def _grids(slides: Mapping[str, Path], given: CuttingOptions) -> dict[str, Path]
         return {}
     if given.mpp or given.size or given.max_ink is not None:
         raise InputError("--grid decides the tiles. Leave out --mpp, --size and --max-ink.")
-    inner = Path(given.grid, COORDINATES_FOLDER)
-    source = inner if inner.is_dir() else given.grid
-    return match_files(slides, source, HDF5_SUFFIXES, "coordinate files")[0]
+    return find_grids(slides, Path(given.grid).absolute())
 
 
 def _keyed(

@@ -3,10 +3,12 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
+from pathlib import Path
 
-from classifiers.learners.pretrained import weights_digest
 from classifiers.networks.architectures import Encoder
+from classifiers.networks.declared import declared
+from classifiers.networks.encoders import published_encoder, weights_digest
 from classifiers.networks.engines import Engine, Precision, precisions_here
 from tiletrial_core.errors import InputError
 
@@ -39,6 +41,23 @@ class Embedder:
         """The engine that all of this process's tasks share."""
         with _COMPILING:
             return _compiled(self, float32, threads)
+
+
+class _Published(Embedder):
+    def identified(self) -> Embedder:
+        found = published_encoder(self.name)
+        mpp, digest = found.mpp or USUAL_MPP, weights_digest(found.encoder)
+        return Embedder(found.name, self.load, 1, found.tile_size, mpp, digest)
+
+
+def published_embedder(model: str) -> Embedder:
+    """An encoder as its makers use it: their pooling, tile size and scale, and one view."""
+    model = str(Path(model).resolve()) if Path(model).exists() and not declared(model) else model
+    return _Published(model, partial(_published, model))
+
+
+def _published(model: str) -> Encoder:
+    return published_encoder(model).encoder
 
 
 @lru_cache(maxsize=1)

@@ -12,11 +12,15 @@ from classifiers.features.files import FeatureFile, open_features
 from classifiers.features.options import CuttingOptions
 from classifiers.features.slides.cohort import Embedded, embed_slides
 from classifiers.features.slides.destinations import InStore
-from classifiers.features.slides.embedder import Embedder
+from classifiers.features.slides.embedder import Embedder, published_embedder
 from classifiers.features.spaces import FeatureSpace, common_space
 from classifiers.features.store import store_folder
 from classifiers.inference.slides.summary import OWN_COLUMNS
-from classifiers.learners.pretrained import starting_encoder
+from classifiers.learners.pretrained import parent_card
+from classifiers.models.model import load_model
+from classifiers.networks.architectures import Encoder
+from classifiers.networks.declared import declared
+from classifiers.networks.encoders import pooled_encoder
 from classifiers.recipes.recipe import Network
 from tiletrial_core.errors import InputError
 from tiletrial_core.files import PathLike
@@ -60,9 +64,26 @@ class FeatureCohort:
     mpp: float | None = None
 
 
-def embedder_of(network: Network, seed: int = 0) -> Embedder:
-    """A recipe's encoder. Nothing is loaded or downloaded until a slide needs it."""
-    return Embedder(network.model, partial(starting_encoder, network, seed), network.views)
+def embedder_of(network: Network, seed: int = 0, model: PathLike | None = None) -> Embedder:
+    """A recipe's encoder or, as published, the `model` that a user names in its place.
+
+    A tile model's folder gives its encoder at its own scale. No weights are loaded or downloaded
+    until a slide needs them.
+    """
+    network = network.model_copy(update={"model": str(model or network.model)})
+    if card := parent_card(network):
+        load = partial(_trained, Path(network.model).resolve())
+        return Embedder(card.name, load, card.views, card.scale.tile_size, card.scale.mpp)
+    known = declared(network.model)
+    if model or network.stages == "published" or (network.stages == "auto" and known and known.mpp):
+        return published_embedder(network.model)
+    # Other stages are another encoder, and must not pass for the published one by name.
+    name = f"{Path(network.model).name} ({' and '.join(network.pooling)} of its stages)"
+    return Embedder(name, partial(pooled_encoder, network, seed), network.views)
+
+
+def _trained(folder: Path) -> Encoder:
+    return load_model(folder).encoder
 
 
 def gather_features(

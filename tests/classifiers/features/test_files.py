@@ -187,7 +187,7 @@ def with_coords(coords):
         (dataset((9, 8), "f4", compression=32015, allow_unknown_filter=True), "plug-in"),
         (dataset(data=np.array([["a"]], "S1")), "plain numbers"),
         (dataset(data=np.zeros((2, 3, 4))), "has the shape"),
-        (dataset(data=np.where(FEATURES == FEATURES[4, 2], np.nan, FEATURES)), "tile 5 are NaN"),
+        (dataset(data=np.where(np.arange(12)[:, None] == 4, np.nan, FEATURES)), "tile 5 are NaN"),
         (dataset(data=FEATURES.astype(float) * 1e300), "infinite"),
         (with_coords(CORNERS[:5]), "12 rows"),
         (with_coords(CORNERS * np.nan), "no place"),

@@ -31,7 +31,7 @@ def test_table_picture_and_fields_put_a_focus_in_its_place(tmp_path):
         stamp = written(tmp_path, "b", scores, Places(CORNERS / 2, 32, "um"), SlideFacts())
         picture = table.with_name("overlay_scc.png")
         for source in (table, stamp, picture):
-            overlay = read_overlay(source, slide, OverlayOptions(label="scc"))
+            overlay = read_overlay(source, slide, OverlayOptions("scc"))
             assert centre(overlay.fields[0]) == pytest.approx((608, 352), abs=32)
 
     expected = np.zeros((768, 1024), np.uint8)
