@@ -1,11 +1,14 @@
 from .comparison import Comparison as Comparison
 from .comparison import compare as compare
+from .embedding import Embedding as Embedding
+from .embedding import embed as embed
 from .ensembles import Ensemble as Ensemble
 from .ensembles import ensemble as ensemble
 from .inference.prediction_folder import Prediction as Prediction
 from .inference.training_folder import TrainingResult as TrainingResult
 from .models.model import Model as Model
 from .models.model import load_model as load_model
+from .networks.encoders import published_encoder as published_encoder
 from .prediction import predict as predict
 from .recipes.recipe import Recipe as Recipe
 from .recipes.recipe import load_recipe as load_recipe
