@@ -19,7 +19,7 @@ _OURS = ("case", "label", "mpp", "seen", "label_basis", "_practice", "_half", *P
 _RESERVED = r"reader(_.*)?|score(_.*)?|advice_.*|arm|modality|treatment|truth|kind|repeat|position|"
 _RESERVED += "seconds|explanation|simulated|synthetic|checksum|tissue|sharpness|nuclei|"
 _RESERVED += "label_fraction|label_source|slide_label|filters|rehearsal|unfamiliar|"
-_RESERVED += "question|answer|advice|deferred|reference_panel|.*_basis|"
+_RESERVED += "question|answer|advice|deferred|reference_panel|"
 _RESERVED += "|".join(Search._fields)
 _MAX_LEVELS = 12
 _LIKE_A_RECORD_NUMBER = r"\d{3}|[/\\@]"
@@ -47,6 +47,7 @@ def subgroups(cases: pd.DataFrame, protocol: Protocol, source: str) -> list[str]
         places = [x for each in protocol.questions for x in (each.truth, each.advice) if x]
         used = {name_key(place.column or "") for place in places if not place.file}
         used |= {name_key(question.name) for question in protocol.questions}
+        used |= {f"{name}_basis" for name in used}
         return [x for x in theirs if name_key(x) not in used and _identifies_nobody(cases, x)]
     columns = {name_key(column): column for column in theirs}
     for name in named:

@@ -6,21 +6,21 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from reader_study.study.design import assistance
-from reader_study.study.design.answer_key import AnswerKey, Tables, add_advice, with_truths
 from reader_study.study.design.coding import PRIVATE_COLUMNS, codes, reader_codes, subgroups
-from reader_study.study.design.panel import PANEL_COLUMN, Panel
+from reader_study.study.design.key.model import FILE_COLUMNS
+from reader_study.study.design.key.reading import panels_of, read_key, strata_of
+from reader_study.study.design.key.tables import AnswerKey, Tables
 from reader_study.study.design.protocol import MAX_CASES, Protocol
 from reader_study.study.design.questions.endpoints import Endpoints, checked_endpoints
-from reader_study.study.design.sampling import Strata, choose_cases
+from reader_study.study.design.sampling import choose_cases
 from reader_study.study.design.setup import Case, Setup, new_study_id
 from reader_study.study.media.case_table import SlideCase, SlideRow, read_case_table, with_overlay
 from reader_study.study.media.confinement import confine
 from reader_study.study.media.pictures import Originals
 from reader_study.study.storage.chain import sha256
-from tiletrial_core.cases import has_slide_label, is_made_up
+from tiletrial_core.cases import is_made_up
 from tiletrial_core.errors import InputError
-from tiletrial_core.names import CASES_FILE, NO_VALUE
+from tiletrial_core.names import CASES_FILE
 from tiletrial_core.wording import counted
 
 
@@ -39,11 +39,11 @@ def read_inputs(protocol: Protocol, base: Path, source: str, root: Path | None) 
     tables = Tables(protocol, read_case_table(table, protocol, root), base, root, source)
     offered, trays, _ = tables.cases
     protocol.refuse_other_medium(bool(trays), source)
-    key, vouched = _listed(tables) if protocol.questions else _unlisted(tables, table)
-    protocol, cases = key.protocol, key.cases
+    key = read_key(tables, table)
+    protocol, cases, vouched = key.protocol, key.cases, key.vouched
     if is_made_up(cases) or any(each.simulated for each in vouched):
         protocol = protocol.model_copy(update={"simulated": True})
-    strata = _strata(key)
+    strata = strata_of(key)
     chosen = choose_cases(cases, protocol, source, strata)
     kept = chosen[~chosen["_practice"]]
     _check_size(kept, protocol, source)
@@ -74,13 +74,12 @@ def read_inputs(protocol: Protocol, base: Path, source: str, root: Path | None) 
         reader_codes=reader_codes([reader.name for reader in protocol.everyone], salt),
         cases=_cases(chosen, key, travelling, salt),
         notes=[note for note in dict.fromkeys(notes) if note],
-        panels=[] if protocol.labelling else _panels(key, table),
+        panels=[] if protocol.labelling else panels_of(key, table),
     )
     if not protocol.labelling:
         setup = _as_trial(setup, source)
-    has_files = protocol.assistance is not None
     scored = (
-        vouched[0].files if has_files else pd.DataFrame("", cases.index, assistance.FILE_COLUMNS)
+        vouched[0].files if protocol.assistance else pd.DataFrame("", cases.index, FILE_COLUMNS)
     )
     scored = scored.loc[chosen.index].set_axis(chosen["case"])
     if trays:
@@ -89,66 +88,6 @@ def read_inputs(protocol: Protocol, base: Path, source: str, root: Path | None) 
         inputs = Inputs(setup, _pictures(setup, chosen, scored, source), {})
     _refuse_no_help(inputs, source)
     return inputs
-
-
-def _listed(tables: Tables) -> tuple[AnswerKey, list[assistance.Vouched]]:
-    key = with_truths(tables)
-    vouched = add_advice(key, tables)
-    # Overlays and reference regions name the classes that the model scores.
-    questions = sorted(key.protocol.questions, key=lambda question: question.type != "confidence")
-    first = questions[0] if questions[0].type == "confidence" else key.protocol.primary
-    key.classes = list(first.options if first else [])
-    key.positive = (first and first.positive) or key.protocol.positive
-    return key, vouched
-
-
-def _unlisted(tables: Tables, table: Path) -> tuple[AnswerKey, list[assistance.Vouched]]:
-    """Without questions, the truth is the label, and the advice is the score table's."""
-    protocol, offered = tables.protocol, tables.cases.cases
-    cases = offered if protocol.labelling else offered[offered["label"] != ""]
-    if cases.empty:
-        raise InputError(
-            f"{table} has no labelled case. Fill in its label column, or get labels from a study "
-            'with design = "labelling".'
-        )
-    key = AnswerKey(protocol, cases, has_slide_label(cases), list(protocol.classes or []))
-    if not protocol.assistance:
-        return key, []
-    key.panels = set(cases.get(PANEL_COLUMN, ()))
-    sheet = tables.sheet(protocol.assistance)
-    scores, key.positive, rows = assistance.read_percentages(
-        sheet, cases, protocol, protocol.positive
-    )
-    setting = f"{tables.source}: 'classes'"
-    key.classes = assistance.in_order(list(scores.columns), protocol.classes, setting)
-    key.scores = dict(zip(cases["case"], scores[key.classes].values.tolist(), strict=True))
-    return key, [assistance.vouched(rows, sheet, cases, protocol)]
-
-
-def _strata(key: AnswerKey) -> Strata:
-    """By the primary question's truth, or else by the label."""
-    cases, primary = key.cases, key.protocol.primary
-    if not key.protocol.questions:
-        return Strata(cases["label"], cases["label"] != "")
-    truths = [key.truths[name] for name in cases["case"]]
-    teaches = pd.Series(list(map(bool, truths)) if any(truths) else True, cases.index)
-    if not (primary and primary.truth):
-        return Strata(cases["label"], teaches)
-    values = pd.Series([own.get(primary.name) for own in truths], cases.index)
-    if primary.type == "number":
-        return Strata(cases["label"], teaches, values.astype(float))
-    return Strata(values.fillna("").astype(str), teaches)
-
-
-def _panels(key: AnswerKey, table: Path) -> list[str]:
-    cells = sorted(key.panels - set(NO_VALUE))
-    for cell in (cell for cell in cells if not Panel.from_cell(cell)):
-        raise InputError(
-            f"{table}: {PANEL_COLUMN!r} is {cell[:60]!r}, which no labelling study wrote. Restore "
-            "it from the export, or remove the column and list the names in the protocol's "
-            "reference_panel."
-        )
-    return cells
 
 
 def _as_trial(setup: Setup, source: str) -> Setup:

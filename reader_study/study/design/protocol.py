@@ -27,6 +27,7 @@ Count = Annotated[int, Field(ge=0, le=MAX_CASES)]
 _COMMA_BETWEEN_NAMES = re.compile(
     r",(?! *(?:(?:\w\.[ -]?)+|(?:MD|DDS|DMD|BDS|MBBS|PhD|MSc|FRCPath|Jr|Sr)\.? *)+(?:,|$))"
 )
+_FURTHER_KEY = re.compile(r"[;\t] *([^;\t=]+?) *= *([^;\t]*)")
 _ONLY_FOR_TRIALS = (
     "assistance",
     "assistant",
@@ -196,30 +197,38 @@ class Protocol(MediaSettings):
 
 
 def readers_from_lines(text: str) -> list[dict[str, str]]:
-    """Readers typed one on a line, as `name; years; board-certified`, the last two optional."""
+    """Readers typed one on a line, as `name; years; board-certified`, the last two optional.
+
+    Further keys follow as `; site=Leeds`.
+    """
     readers = []
     for line in text.splitlines():
-        # A comma can be part of a name, so it separates only before the years and after them.
-        typed, *more = re.split(r"[;\t]|,(?= *\d)", line, maxsplit=1)
-        rest = [cell.strip() for part in more for cell in re.split(r"[;\t,]", part)]
-        name = typed.strip()
-        cells = [name, *rest]
-        if any(rest[2:]):
-            raise InputError(
-                f"Readers: {line.strip()!r} holds more than a name, years and board certification. "
-                "Put each reader on a line of their own."
-            )
-        if not rest and (names := several_names(name)):
-            readers += [{"name": each} for each in names]
-        elif not re.search(r"[;\t]", line) and len(_comma_parts(name)) > 1:
-            raise InputError(
-                f"Readers: is {name!r} one person or several? Put each on a line of their own, "
-                "or end the line with a semicolon if it is one name."
-            )
-        elif any(cells):
-            pairs = zip(("name", "years", "board_certified"), cells, strict=False)
-            readers.append({key: cell for key, cell in pairs if cell})
+        further = {key: value.strip() for key, value in _FURTHER_KEY.findall(line)}
+        usual = _FURTHER_KEY.sub("", line) + ";" * bool(further)
+        readers += [reader | further for reader in _readers_in(usual)]
     return readers
+
+
+def _readers_in(line: str) -> list[dict[str, str]]:
+    # A comma can be part of a name, so it separates only before the years and after them.
+    typed, *more = re.split(r"[;\t]|,(?= *\d)", line, maxsplit=1)
+    rest = [cell.strip() for part in more for cell in re.split(r"[;\t,]", part)]
+    name = typed.strip()
+    cells = [name, *rest]
+    if any(rest[2:]):
+        raise InputError(
+            f"Readers: {line.strip()!r} holds more than a name, years and board certification. "
+            "Put each reader on a line of their own."
+        )
+    if not rest and (names := several_names(name)):
+        return [{"name": each} for each in names]
+    if not re.search(r"[;\t]", line) and len(_comma_parts(name)) > 1:
+        raise InputError(
+            f"Readers: is {name!r} one person or several? Put each on a line of their own, "
+            "or end the line with a semicolon if it is one name."
+        )
+    pairs = zip(("name", "years", "board_certified"), cells, strict=False)
+    return [{key: cell for key, cell in pairs if cell}] if any(cells) else []
 
 
 def several_names(text: str) -> list[str]:

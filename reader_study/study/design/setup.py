@@ -140,8 +140,10 @@ class Setup:
 
     def is_disputed(self, panel: Sequence[Value | None]) -> bool:
         """Whether two labellers or more have answered, and leave something to the adjudicator."""
-        has_met = sum(answer is not None for answer in panel) > 1
-        return has_met and any(x.basis == "unsettled" for x in self.settled(panel).values())
+        given = [answer for answer in panel if answer is not None]
+        if len(given) < 2 or (isinstance(given[0], str) and panel.count(given[0]) == len(panel)):
+            return False
+        return any(x.basis == "unsettled" for x in self.settled(panel).values())
 
     @cached_property
     def reference_panels(self) -> list[Panel]:

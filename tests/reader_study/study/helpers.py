@@ -21,7 +21,13 @@ SECRET = "SECRET"
 GRADES = ["none", "mild", "moderate", "severe"]
 # One of each type. `write_answers` adds their truth and advice to the tables.
 QUESTIONS = [
-    {"name": "diagnosis", "type": "choice", "options": CLASSES, "defer": ["order IHC"]},
+    {
+        "name": "diagnosis",
+        "type": "choice",
+        "options": CLASSES,
+        "defer": ["order IHC"],
+        "advice": "diagnosis",
+    },
     {
         "name": "grade",
         "type": "grade",

@@ -35,7 +35,7 @@ _KEYS = {
     "choice": ("options", "defer", "positive", *_ANALYSED),
     "grade": ("options", "defer", "cutoff", *_ANALYSED),
     "number": ("unit", "min", "max", "step", "cutoff", "tolerance", *_ANALYSED),
-    "text": ("required",),
+    "text": (),
 }
 
 
@@ -99,7 +99,7 @@ class Question(Settings):
     step: Annotated[float, Field(gt=0)] | None = None
     cutoff: float | str | None = None
     otherwise: float | str | None = None
-    required: bool = False
+    required: bool | None = None
 
     truth: Source = None
     advice: Source = None
@@ -113,9 +113,21 @@ class Question(Settings):
                 f"{self.name!r} cannot be a question's name. Give it a short one of letters and "
                 "digits that is no column of ours, and put the wording in 'text'"
             )
-        unset = self.model_dump(exclude_defaults=True).keys() - {"name", "type", "text", "when"}
+        unset = self.model_dump(exclude_defaults=True).keys() - {
+            "name",
+            "type",
+            "text",
+            "when",
+            "required",
+        }
         if foreign := sorted(k for k in unset - set(_KEYS[self.type]) if getattr(self, k) != []):
             raise ValueError(f"{foreign[0]} has no meaning in a {self.type} question: remove it")
+        if self.required is False and self.type != "text":
+            raise ValueError(
+                "only free text can be left out: ask this with 'when', or offer a way to defer"
+            )
+        if self.type != "number" and any(x and x.factor for x in (self.truth, self.advice)):
+            raise ValueError("factor is for numbers; for scores, set assistance_scale")
         if self.type == "number":
             self._check_range()
         elif self.type != "text":

@@ -1,4 +1,4 @@
-"""Join a model's score table to the cases, refusing what would spoil the study."""
+"""A model's score table joined to the cases, as percentages or as its top option."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,30 +8,15 @@ import numpy as np
 import pandas as pd
 
 from reader_study.answers import Part
+from reader_study.study.design.key.columns import cells_for
+from reader_study.study.design.key.model import named, one_model
 from reader_study.study.design.protocol import MAX_CLASSES, Protocol
-from reader_study.study.design.questions.columns import cells_for, column_called
 from reader_study.study.design.questions.question import Question, option_among
-from tiletrial_core.cases import absolute_paths, is_made_up
 from tiletrial_core.errors import InputError
-from tiletrial_core.names import NO, NO_VALUE, YES, name_key, plain_positive
+from tiletrial_core.names import name_key, plain_positive
 from tiletrial_core.scores import SCORE, Scores, check_scores
-from tiletrial_core.scores.reads import yes_or_no
 from tiletrial_core.tables.sheets import Sheet
 from tiletrial_core.wording import few
-
-FILE_COLUMNS = ["explanation", "overlay", "slide_checksum"]
-_OF_THE_MODEL = ("seen", "calibrated", "simulated", "synthetic")
-
-
-class Vouched(NamedTuple):
-    """What a table says of its model, which never met these cases.
-
-    `files` has each case's `explanation`, `overlay` and `slide_checksum`, or empty cells.
-    """
-
-    files: pd.DataFrame
-    notes: list[str]
-    simulated: bool
 
 
 class Percentages(NamedTuple):
@@ -112,78 +97,31 @@ def confidences(
     table, positive, _ = read_percentages(sheet, cases, own, positive)
     classes = in_order(list(table.columns), question.options, f"The options of {question.name}")
     options = question.options or classes
-    question = question.changed(
-        options=options, positive=positive and option_among(positive, options)
-    )
-    if len(options) == 2:
-        return question, table[positive].tolist()
-    return question, table[classes].values.tolist()
+    if len(options) > 2:
+        return question.changed(options=options), table[classes].values.tolist()
+    question = question.changed(options=options, positive=option_among(positive, options))
+    return question, table[positive].tolist()
+
+
+def score_columns(sheet: Sheet, options: Sequence[str]) -> dict[str, str]:
+    """By option, if each of them has one."""
+    scored = (column for column in sheet.rows.columns if name_key(column).startswith(SCORE))
+    found = {option_among(column[len(SCORE) :], options): column for column in scored}
+    return {name: found[name] for name in options} if found.keys() >= set(options) else {}
 
 
 def top_options(sheet: Sheet, cases: pd.DataFrame, question: Question) -> list[str | None]:
     """The option that scores highest for each case; none, unless every option has scores."""
-    columns = [column_called(sheet, SCORE + name) for name in question.options]
-    if not all(columns):
+    if not (columns := score_columns(sheet, question.options)):
         return []
     scores = {}
-    for name, column in zip(question.options, filter(None, columns), strict=True):
+    for name, column in columns.items():
         numbers = pd.Series(sheet.numbers(column), sheet.rows.index)
         scores[name] = numbers.reindex(cells_for(cases, sheet, column)["row"]).to_numpy()
     table = pd.DataFrame(scores)
     tops = table.fillna(0).idxmax(axis="columns")
     gaps = table.isna().any(axis="columns")
     return [None if gap else str(top) for top, gap in zip(tops, gaps, strict=True)]
-
-
-def vouch_for(sheet: Sheet, cases: pd.DataFrame, protocol: Protocol, files: bool = True) -> Vouched:
-    """`vouched` for any table of advice."""
-    if "seen" in sheet.rows:
-        seen = yes_or_no(sheet, "seen").map({True: "true", False: "false"}).fillna("")
-        sheet = replace(sheet, rows=sheet.rows.assign(seen=seen))
-    wanted = (*_OF_THE_MODEL, *(("extent", *FILE_COLUMNS) if files else ()))
-    columns = {name: column for name in wanted if (column := column_called(sheet, name))}
-    cells = {name: cells_for(cases, sheet, column)["cell"] for name, column in columns.items()}
-    rows = pd.DataFrame(cells, cases.index)
-    if "seen" in rows:
-        rows["seen"] = yes_or_no(replace(sheet, rows=rows), "seen")
-    return vouched(rows, sheet, cases, protocol)
-
-
-def vouched(rows: pd.DataFrame, sheet: Sheet, cases: pd.DataFrame, protocol: Protocol) -> Vouched:
-    """Refuse cases that the model may have met. The `rows` of the `sheet` align with them."""
-    notes = [_refuse_seen(cases, rows, sheet.name, protocol)]
-    if "calibrated" in rows and rows["calibrated"].astype(str).str.lower().isin(NO).any():
-        notes.append(
-            "The model's scores are not calibrated: they rank cases, and are not probabilities."
-        )
-    _refuse_other_tiles(cases, rows, sheet.name)
-    spelt = rows.rename(columns=name_key)
-    files = spelt.loc[:, ~spelt.columns.duplicated()].reindex(columns=FILE_COLUMNS, fill_value="")
-    files = files.mask(files.isin(NO_VALUE), "")
-    for column in ("explanation", "overlay"):
-        files[column] = absolute_paths(files[column].astype(str), sheet.folder)
-    return Vouched(files, notes, is_made_up(rows))
-
-
-def _named(cases: pd.DataFrame) -> str:
-    return few(map(repr, cases["case"]))
-
-
-def one_model(sheet: Sheet, assistant: str | None) -> Sheet:
-    """The rows of the `assistant`, or of the only model or reader."""
-    if "reader" not in (rows := sheet.rows):
-        return sheet
-    choices = ", ".join(rows["reader"].unique()[:10])
-    if assistant:
-        rows = rows[rows["reader"].map(name_key) == name_key(assistant)]
-    elif "kind" in rows and (is_model := rows["kind"].str.lower() == "model").any():
-        rows = rows[is_model]
-    if len({*map(name_key, rows["reader"].unique())} - {""}) != 1:
-        raise InputError(
-            f"{sheet.name}: say in the protocol whose scores the readers see, as in "
-            f'assistant = "NAME". The table has: {choices}.'
-        )
-    return replace(sheet, rows=rows.copy())
 
 
 def _rows_for(cases: pd.DataFrame, rows: pd.DataFrame, scores: Scores) -> pd.DataFrame:
@@ -194,33 +132,10 @@ def _rows_for(cases: pd.DataFrame, rows: pd.DataFrame, scores: Scores) -> pd.Dat
     missing = rows[scores.score_columns].isna().any(axis="columns")
     if missing.any():
         raise InputError(
-            f"{scores.name} has no scores for case {_named(cases[missing])}. "
+            f"{scores.name} has no scores for case {named(cases[missing])}. "
             "Score them with `tiletrial predict`, or remove them from the case table."
         )
     return rows
-
-
-def _refuse_seen(cases: pd.DataFrame, rows: pd.DataFrame, name: str, protocol: Protocol) -> str:
-    seen = rows["seen"] if "seen" in rows else pd.Series(pd.NA, rows.index, "boolean")
-    marked = seen.fillna(False)
-    if "seen" in cases:
-        marked |= cases["seen"].str.lower().isin(YES)
-    if marked.any():
-        raise InputError(
-            f"{name}: case {_named(cases[marked])} is marked 'seen'. That patient or slide "
-            "is in the model's training set, which would flatter it. Remove such cases, "
-            "or use the model's test_cases.csv."
-        )
-    if not (unknown := seen.isna()).any():
-        return ""
-    if not protocol.model_never_met_these_patients:
-        raise InputError(
-            f"{name} has no 'seen' value for case {_named(cases[unknown])}, so it is unknown "
-            "whether the model met these patients. If it never did, in training, validation or "
-            "calibration, tick that box in the app, or add to the protocol: "
-            "model_never_met_these_patients = true"
-        )
-    return "That the model never met these patients is the protocol's declaration, not a check."
 
 
 def _class_names(scores: Scores, cases: pd.DataFrame) -> list[str]:
@@ -243,20 +158,9 @@ def _refuse_other_truth(cases: pd.DataFrame, rows: pd.DataFrame, name: str) -> N
     differing = truth.isin(set(labels) - {""}) & (truth != labels) & (labels != "")
     if differing.any():
         raise InputError(
-            f"{name}: the truth of case {_named(cases[differing])} differs from its label in "
+            f"{name}: the truth of case {named(cases[differing])} differs from its label in "
             "the case table. Check that the tables belong together, or remove the truth column."
         )
-
-
-def _refuse_other_tiles(cases: pd.DataFrame, rows: pd.DataFrame, name: str) -> None:
-    """Tiles are named by their corner, so those of another size have the same names."""
-    if "extent" in cases and "extent" in rows:
-        scored = pd.to_numeric(rows["extent"], errors="coerce")
-        if (differing := ((scored - cases["extent"]).abs() > 0).fillna(False)).any():
-            raise InputError(
-                f"{name}: case {_named(cases[differing])} was scored on a tile of another size "
-                "than the case table's. Score these tiles with `tiletrial predict`."
-            )
 
 
 def _percentages(rows: pd.DataFrame, scores: Scores, protocol: Protocol) -> np.ndarray:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pandas as pd
 
 from reader_study.answers import Number
-from reader_study.study.design.questions.question import Question, Truth, option_among
+from reader_study.study.design.questions.question import Question, Truth, option_among, option_key
 from tiletrial_core.errors import InputError
 from tiletrial_core.names import NO_VALUE, name_key, without_unit
 from tiletrial_core.tables.sheets import Sheet
@@ -15,6 +15,7 @@ from tiletrial_core.wording import few
 
 _UNITS = ("case", "slide", "patient")
 _ENDING = re.compile(r"\.(0|png|jpe?g|tiff?|bmp|webp|hei[cf]|svs|ndpi|mrxs|scn|bif|czi|dcm)$", re.I)
+_UNIT = re.compile(r"\s*[(\[](?:[mcµμu]m[2²]?|\w* ?/ ?[\w² ]+|per [\w² ]+)[)\]]$")
 _PENDING = ("?", "-", "–", "pending", "tbd", "unknown", "missing")
 # Values that stay within 1, in a range that reaches this, may be fractions for percentages.
 _PERCENTAGES = 10
@@ -22,12 +23,18 @@ _PERCENTAGES = 10
 
 def column_called(sheet: Sheet, *names: str) -> str | None:
     """The first of `names` that is a column, whatever its case, spacing and unit."""
-    for key in map(name_key, names):
-        for spell in (str, without_unit):
-            for column in sheet.rows:
-                if key in (name_key(spell(x)) for x in (column, sheet.aliased.get(column, column))):
-                    return str(column)
+    headers = [(x, header) for x in sheet.rows.columns for header in (x, sheet.aliased.get(x, x))]
+    for name in names:
+        for spell in (name_key, _bare):
+            found = {column for column, header in headers if spell(header) == spell(name)}
+            if len(found) == 1:
+                return found.pop()
     return None
+
+
+def _bare(header: str) -> str:
+    """`Ki-67 (%)` is `ki67`, and `Depth [mm]` is `depth`."""
+    return name_key(_UNIT.sub("", without_unit(header))).replace("_", "")
 
 
 def about(sheet: Sheet, question: str) -> Sheet:
@@ -40,7 +47,7 @@ def about(sheet: Sheet, question: str) -> Sheet:
     )
 
 
-def key_column(sheet: Sheet, cases: pd.DataFrame) -> tuple[str, str]:
+def _key_column(sheet: Sheet, cases: pd.DataFrame) -> tuple[str, str]:
     """The table's column that names cases, slides or patients, and which of these it names."""
     known = [(unit, unit) for unit in _UNITS if unit in sheet.rows]
     for column, unit in known + [(x, "case") for x in sheet.rows.columns[:1]]:
@@ -54,11 +61,11 @@ def key_column(sheet: Sheet, cases: pd.DataFrame) -> tuple[str, str]:
 
 def cells_for(cases: pd.DataFrame, sheet: Sheet, column: str) -> pd.DataFrame:
     """For each case, its `cell` in this column and that cell's `row`; "" and 0 if it has none."""
-    key, unit = key_column(sheet, cases)
+    key, unit = _key_column(sheet, cases)
     names, wanted = _joined(sheet.rows[key], cases[unit])
     found = pd.DataFrame({"name": names, "cell": sheet.rows[column], "row": sheet.rows.index})
     found = found[found["name"].isin(wanted.dropna()) & (found["cell"] != "")]
-    found = found[~found.assign(cell=found["cell"].map(name_key)).duplicated(["name", "cell"])]
+    found = found[~found.assign(cell=found["cell"].map(option_key)).duplicated(["name", "cell"])]
     if (doubled := found["name"].duplicated()).any():
         row = doubled.idxmax()
         first = found["row"][found["name"] == found["name"][row]].iloc[0]

@@ -1,0 +1,1 @@
+"""What is known of each case before anyone reads it: its truth, and the model's advice."""
