@@ -5,13 +5,14 @@ import statistics
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING
 
 from reader_study.answers import Given, Part
 from reader_study.study.design.questions.form import Filled
 from reader_study.study.design.questions.shown import Beside, shown
 from reader_study.study.design.schedule import Step
 from reader_study.study.design.setup import Setup
+from reader_study.study.design.view import Briefing, Item, Standing, View
 from reader_study.study.media.medium import Medium, Picture
 from reader_study.study.media.serving import CaseSlides, item_keys
 from reader_study.study.records import Records
@@ -32,14 +33,6 @@ MAX_SECONDS = 86_400
 
 class NotDueError(InputError):
     """The reader asked for something that is not theirs to see or answer now."""
-
-
-class Standing(NamedTuple):
-    """A washout ends at `opens_at`; until `final_at`, a correction can add a case to settle."""
-
-    state: str
-    opens_at: float | None = None
-    final_at: float | None = None
 
 
 class Room:
@@ -64,23 +57,24 @@ class Room:
         with self._resumed() as due:
             return (self._ticket(due[0]), self._plan[due[0]]) if due else None
 
-    def view(self) -> dict[str, Any]:
+    def view(self) -> View:
         """All that the reader's page shows."""
         with self._resumed() as due:
             previous = self._correctable(due)
             remaining = self._study.schedule.remaining(self.reader)
             pace = [answer.seconds for answer in self._work.in_order[-40:]]
             return {
-                **(Standing("reading") if due else self._why_idle())._asdict(),
+                **self._standing(due),
                 "done": len(self._work.in_order),
                 "total": len(self._work.in_order) + remaining,
                 "seconds_left": statistics.median(pace) * remaining if len(pace) >= 3 else None,
                 "item": self._item(due[0]) if due else None,
                 "upcoming": self._ticket(due[1]) if len(due) > 1 else None,
                 "previous": None if previous is None else self._item(previous),
+                "rewordings": self._study.ledger.rewordings,
             }
 
-    def briefing(self) -> dict[str, Any]:
+    def briefing(self) -> Briefing:
         """What stays the same throughout."""
         protocol, form = self._setup.protocol, self._setup.form
         questions = [shown(form, question) for question in form.questions.values()]
@@ -114,7 +108,7 @@ class Room:
                 if (stored.value, stored.texts) != (value, texts):
                     raise NotDueError("That case was already answered, perhaps in another tab.")
             elif self._due()[:1] != [index]:
-                raise NotDueError(self._refusal("That case is not due now."))
+                raise NotDueError(self._refusal("That case is not due now.", step))
             else:
                 digest = tracks.store(record.connection, packed)
                 event = events.Answered(
@@ -136,7 +130,7 @@ class Room:
             if stored and (stored.value, stored.texts) == (value, texts):
                 return
             if index != self._correctable(self._due()):
-                raise NotDueError(self._refusal("That answer can no longer be changed."))
+                raise NotDueError(self._refusal("That answer can no longer be changed.", step))
             code, arm, repeat = step.key
             digest = tracks.store(record.connection, packed)
             record(self.reader, events.Corrected(code, arm, value, seconds, repeat, digest, texts))
@@ -153,7 +147,7 @@ class Room:
             if self._study.ledger.closing or self._work.withdrawn:
                 raise NotDueError(self._refusal("You are no longer in the study."))
             if step.key not in self._work.answers and self._due()[:1] != [index]:
-                raise NotDueError("That case is not due now.")
+                raise NotDueError(self._refusal("That case is not due now.", step))
             hour_ago = self._study.trail.clock() - 3600
             recent = [flag for flag in self._work.flags if flag.time > hour_ago]
             if len(recent) >= MAX_FLAGS_AN_HOUR:
@@ -180,7 +174,7 @@ class Room:
             due = self._due()
             on_screen = index in due[:1] or index == self._correctable(due)
         if not (on_screen or index in due):
-            raise NotDueError(self._refusal("That picture is not due now."))
+            raise NotDueError(self._refusal("That picture is not due now.", step))
         return step.case.medium if on_screen and step.arm == AIDED else step.case.medium.unaided()
 
     def _due(self, time: float | None = None) -> list[int]:
@@ -210,17 +204,18 @@ class Room:
         is_mended = trail.timeline.moment().jump and not self._study.ledger.closing
         return bool(is_mended or self._due(trail.clock()))
 
-    def _why_idle(self) -> Standing:
+    def _standing(self, due: list[int]) -> Standing:
         schedule = self._study.schedule
-        if self._study.ledger.closing or self._work.withdrawn:
-            return Standing("closed")
+        if due or self._study.ledger.closing or self._work.withdrawn:
+            return Standing(state="reading" if due else "closed", opens_at=None, final_at=None)
         awaited = schedule.awaited(self.reader)
         if not schedule.finished(self.reader):
-            return Standing("waiting", None if awaited else schedule.washout_end(self.reader))
+            opens_at = None if awaited else schedule.washout_end(self.reader)
+            return Standing(state="waiting", opens_at=opens_at, final_at=None)
         final_at = max(map(schedule.corrections_end, awaited), default=0)
         if self._study.trail.clock() <= final_at:
-            return Standing("waiting", final_at=final_at)
-        return Standing("finished")
+            return Standing(state="waiting", opens_at=None, final_at=final_at)
+        return Standing(state="finished", opens_at=None, final_at=None)
 
     def _correctable(self, due: list[int]) -> int | None:
         """The place of the last answer, while it can be changed."""
@@ -231,7 +226,7 @@ class Room:
             return None  # The model's view of this very case is now on screen.
         return self._study.schedule.place_of(self.reader, last.key)
 
-    def _item(self, index: int) -> dict[str, Any]:
+    def _item(self, index: int) -> Item:
         step, answers = self._plan[index], self._work.answers
         aided, own = step.arm == AIDED, answers.get(step.key)
         follows_own = aided and self._setup.protocol.design == "sequential"
@@ -251,8 +246,8 @@ class Room:
                 for name in self._setup.form.questions
             },
             "advice": step.case.advice if is_advised else None,
-            "locked": locked and locked.value,
-            "answer": own and own.value,
+            "locked": locked.value if locked else None,
+            "answer": own.value if own else None,
         }
 
     def _parts(self, answer: Answer | None) -> dict[str, Part]:
@@ -268,8 +263,12 @@ class Room:
             raise NotDueError("That case is not yours. Has someone else signed in here?")
         return int(number)
 
-    def _refusal(self, reason: str) -> str:
-        return "The study has closed." if self._study.ledger.closing else reason
+    def _refusal(self, reason: str, step: Step | None = None) -> str:
+        if self._study.ledger.closing:
+            return "The study has closed."
+        if step and step.case.code in self._study.ledger.excluded:
+            return "The coordinator has taken that case out of the study, so it needs no answer."
+        return reason
 
     def _filled(self, answer: Given, seconds: float) -> Filled:
         if not 0 <= seconds <= MAX_SECONDS:

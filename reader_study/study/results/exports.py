@@ -78,7 +78,7 @@ def _table(study: Records, what: str, early_look: bool, by: str) -> tuple[pd.Dat
         table, notes = labels.cases, labels.notes
     else:
         results = results_of(study)
-        table, notes = results.ratings, results.notes
+        table, notes = results.ratings, [*results.notes, *map(str, results.amendments)]
     if what == "identified":
         table = _identified(study, table)
     if what in ("results", "identified", "tracks") and study.setup.protocol.simulated:

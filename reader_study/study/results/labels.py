@@ -11,6 +11,7 @@ import pandas as pd
 
 from reader_study.answers import Value
 from reader_study.statistics import agreement
+from reader_study.study.amendments.history import amendments_of
 from reader_study.study.design.panel import PANEL_COLUMN, Panel
 from reader_study.study.design.plan import LABEL
 from reader_study.study.design.protocol import NO_CELLS
@@ -60,7 +61,7 @@ class Labels:
 def labels_of(study: Records, identified: bool = False) -> Labels:
     """Only if `identified` does the table have the paths of slides that were left in place."""
     with study.trail.reading():
-        setup, conduct = study.setup, conduct_notes(study)
+        setup, conduct = study.setup, [*conduct_notes(study), *map(str, amendments_of(study))]
         seats, cases = len(setup.protocol.readers), setup.counted_cases
         given = [[_value(study, code, case.code) for code in setup.reader_codes] for case in cases]
         members = [x for code, x in setup.readers.items() if study.ledger.work[code].in_order]

@@ -19,7 +19,7 @@ def conduct_notes(study: Records) -> list[str]:
         )
     works = {code: ledger.work[code] for code in sorted(study.setup.readers)}
     for code, work in works.items():
-        if work.withdrawn:
+        if work.withdrawn and not work.replaced_by:
             fate = "were discarded" if work.discarded else "are kept"
             given = sum(not answer.practice for answer in work.in_order)
             notes.append(f"Reader {code} withdrew; their {given:,} answers {fate}.")

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from reader_study.study.amendments.history import Amendment, amendments_of
 from reader_study.study.records import Records
 from reader_study.study.results.notes import conduct_notes, design_notes, reference_notes
 from reader_study.study.results.tables import QuestionResults, counted_reads, question_results
@@ -41,6 +42,7 @@ class StudyResults:
     questions: list[QuestionResults] = field(default_factory=list)
     reference_standard: list[str] = field(default_factory=list)
     panel_readers: list[str] = field(default_factory=list)
+    amendments: list[Amendment] = field(default_factory=list)
 
 
 def results_of(study: Records) -> StudyResults:
@@ -55,11 +57,12 @@ def results_of(study: Records) -> StudyResults:
         }
         discarded = sum(count for code, count in made.items() if ledger.work[code].discarded)
         notes = [*design_notes(study), *conduct_notes(study)]
+        amendments = amendments_of(study)
         provenance = {
             "Protocol SHA-256": ledger.setup_hashes["protocol"],
             "Cases and images SHA-256": ledger.setup_hashes["cases"],
             "Audit trail fingerprint": (
-                ledger.closing.hash if ledger.closing else study.trail.fingerprint
+                ledger.sealed.hash if ledger.sealed else study.trail.fingerprint
             ),
             "Study format": str(setup.format),
         }
@@ -92,6 +95,7 @@ def results_of(study: Records) -> StudyResults:
         questions=questions if protocol.questions else [],
         reference_standard=reference_notes(setup),
         panel_readers=sorted(code for code, x in setup.readers.items() if setup.on_panel(x)),
+        amendments=amendments,
     )
 
 

@@ -1,27 +1,26 @@
-"""Questions as the rating page gets them: with nothing of their truth, advice or analysis."""
+"""Questions as the rating page gets them: with nothing of their truth or analysis."""
 
 from typing import TypedDict
 
 from reader_study.answers import MAX_TEXT, Part
-from reader_study.study.design.questions.form import Form
+from reader_study.study.design.questions.form import BareForm, Form
 from reader_study.study.design.questions.question import Question
 
-Shown = TypedDict(  # noqa: UP013 (as a class, `type` and `min` would hide the built-in ones)
-    "Shown",
-    {
-        "name": str,
-        "text": str,
-        "type": str,
-        "options": list[str],
-        "defer": list[str],
-        "unit": str,
-        "min": float | None,
-        "max": float | None,
-        "step": float | None,
-        "required": bool,
-        "when": dict[str, object] | None,
-    },
-)
+
+class Shown(TypedDict):
+    """`type` is the kind of an `AnswerType`. Of free text, `max` is the most characters."""
+
+    name: str
+    text: str
+    type: str
+    options: list[str]
+    defer: list[str]
+    unit: str
+    min: float | None
+    max: float | None
+    step: float | None
+    required: bool
+    when: dict[str, object] | None
 
 
 class Beside(TypedDict):
@@ -39,7 +38,7 @@ def shown(form: Form, question: Question) -> Shown:
     kind, is_text = form.type_of(question), question.type == "text"
     return {
         "name": question.name,
-        "text": question.text or ("" if form.is_bare("") else question.name),
+        "text": question.text or ("" if isinstance(form, BareForm) else question.name),
         "type": kind.kind,
         "options": list(kind.options),
         "defer": list(question.defer),
