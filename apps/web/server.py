@@ -91,6 +91,7 @@ def serve(
             middleware=[Middleware(Gate, site)],
         )
         on_ready(site)
+        site.check_trails()
         run(app, listener)
 
 

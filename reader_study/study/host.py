@@ -2,6 +2,7 @@
 
 import re
 import secrets
+import threading
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
@@ -115,6 +116,10 @@ class Host:
         remember_url(study.folder, self.public_url)
         self._studies.setdefault(study.setup.study_id, study)
 
+    def check_trails(self) -> None:
+        """Read the answers in the background, so that the first reader need not wait for them."""
+        threading.Thread(target=_check_trails, args=[self.studies], daemon=True).start()
+
     def commit(self, maker: Visitor) -> None:
         """Freeze and serve the draft in their session, and leave its links there."""
         with (state := maker.state).lock:
@@ -191,3 +196,11 @@ class Host:
     def _folder_for(self, title: str) -> Path:
         words = "-".join(re.findall(r"[a-z0-9]+", title.lower())[:6])[:60] or KIND
         return self.home / CREATED_STUDIES / f"{words}-{secrets.token_hex(3)}"
+
+
+def _check_trails(studies: list[Study]) -> None:
+    for study in studies:
+        try:
+            study.check_trail()
+        except TiletrialError as error:
+            note(f"Error: {study.folder}: {error}")

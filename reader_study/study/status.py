@@ -1,11 +1,12 @@
 """Each reader's progress, washout and flags."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from reader_study.study.records import Records
 from reader_study.study.storage.work import Flag
+from tiletrial_core.report import Block, DataTable, Paragraph, Shown
 
 
 def withdrawal_words(discarded: bool, replaced_by: str) -> str:
@@ -36,11 +37,13 @@ class ReaderStatus:
 
 
 @dataclass(frozen=True)
-class Status:
+class Status(Shown):
+    """In a notebook it shows itself, and `tables` has "readers" and any "flags" as DataFrames."""
+
     summary: str
     closed: bool
     readers: list[ReaderStatus]
-    flags: list[Flag]
+    flags: list[Flag] = field(repr=False)
     early_looks: int
     fingerprint: str
 
@@ -73,6 +76,25 @@ class Status:
                 "Comment": flag.comment,
             }
             for flag in self.flags
+        ]
+
+    def _blocks(self) -> list[Block]:
+        readers = [
+            {
+                "Reader": row.name,
+                "Code": row.code,
+                "State": row.full_state,
+                "Answered": row.done,
+                "Of": row.total,
+                "Last answer": when(row.last_answer),
+                "Washout ends": when(row.washout_end),
+            }
+            for row in self.readers
+        ]
+        return [
+            Paragraph(f"{'Closed' if self.closed else 'Open'}. {self.summary}."),
+            DataTable("Readers", readers, name="readers"),
+            *([DataTable("Flags", self.flag_rows(), name="flags")] if self.flags else []),
         ]
 
 

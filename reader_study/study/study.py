@@ -25,6 +25,7 @@ from tiletrial_core.errors import InputError
 from tiletrial_core.files import PathLike
 from tiletrial_core.folders import MARKER, open_folder
 from tiletrial_core.garbage import collection_paused
+from tiletrial_core.report import Block, DataTable, Heading, Shown
 
 if TYPE_CHECKING:
     from reader_study.study.results.labels import Labels
@@ -65,12 +66,15 @@ def relocate_study(folder: PathLike) -> "Study":
     return open_study(folder)
 
 
-class Study(Records):
+class Study(Records, Shown):
     """`by` names whoever acts, for the audit trail. Methods that need pandas import it late."""
 
     def __init__(self, folder: Path, clock: Clock) -> None:
         super().__init__(folder, clock)
         self.access = Access(self)
+
+    def __repr__(self) -> str:
+        return f"<Study {self.setup.protocol.title!r} in {self.folder}>"
 
     def room(self, reader: str) -> Room:
         """The reading room of the reader with this name or code."""
@@ -209,6 +213,11 @@ class Study(Records):
         Only an earlier backup that the new one contains is replaced without `overwrite`.
         """
         return backup(self, Path(output), overwrite, by)
+
+    def _blocks(self) -> list[Block]:
+        rows = [amendment.row() for amendment in self.amendments()]
+        amended = [DataTable("Amendments", rows, name="amendments")] if rows else []
+        return [Heading(self.setup.protocol.title), *self.status()._blocks(), *amended]
 
     def _medium(self, code: str) -> Medium:
         if code not in self.setup.cases_by_code:

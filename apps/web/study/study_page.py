@@ -10,6 +10,7 @@ import reader_study
 from apps.web.analysis_page import show_report
 from apps.web.parts import confirmed, errors_shown, plain, show_table
 from apps.web.responses import ASSETS
+from apps.web.study.amendments_page import amendments_section
 from apps.web.study.case_view import show_case
 from apps.web.study.people_page import people_section
 from reader_study.study import Host, Labels, Status, Study, Visitor
@@ -45,7 +46,7 @@ def study_page(site: Host, visitor: Visitor) -> None:
     if study.setup.protocol.simulated:
         st.warning("This study is simulated. It says nothing about real patients or pathologists.")
 
-    sections = {"Progress": _progress, "Results": _results}
+    sections = {"Progress": _progress, "Amendments": amendments_section, "Results": _results}
     if visitor.coordinates:
         sections = {"Progress": _progress, "People": people_section} | sections
     # Keys hold the study, so that nothing ticked or chosen for one carries over to another.
@@ -102,7 +103,7 @@ def _results(site: Host, visitor: Visitor, study: Study, status: Status) -> None
         address = f"{site.public_url}/api/downloads/{study.setup.study_id}/{name}"
         downloads.link_button(f"{_DOWNLOADS[what]} ({kind})", address)
     if status.closed:
-        _show(_final(study))
+        _show(_final(study, len(study.ledger.amendments)))
         return
     st.info("The results are hidden until the study closes.")
     if not visitor.coordinates:
@@ -157,6 +158,6 @@ def _look_at(study: Study, by: str, early: bool) -> Look:
 
 
 @lru_cache(maxsize=4)
-def _final(study: Study) -> Look:
-    """A closed study's report never changes."""
+def _final(study: Study, amendments: int) -> Look:
+    """A closed study's report changes only with an amendment."""
     return _look_at(study, OPERATOR, early=False)

@@ -1,0 +1,112 @@
+"""Open simulated studies of 10,000 to 1,000,000 ratings, here and in an earlier release.
+
+Set TILETRIAL_EARLIER to a checkout of that release. Each release writes its own study, since
+neither can open the other's as it stands. All figures are CPU seconds: the least of some runs.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from benchmarks.harness import header, main, row
+from tests.reader_study.study.helpers import write_tables
+
+# Readers and cases, each read in both arms.
+SIZES = {"10000": (10, 500), "100000": (20, 2_500), "1000000": (100, 5_000)}
+HERE = Path(__file__).parents[2]
+
+# Through the rooms, a million ratings would take as many commits. These entries are the same.
+_WRITE = """
+import json, random, sqlite3, sys
+from hashlib import sha256
+from reader_study.study import create_study
+
+folder, readers = sys.argv[1], [f"r{n}" for n in range(int(sys.argv[2]))]
+protocol = {"cases": "cases.csv", "assistance": "scores.csv", "readers": readers}
+study = create_study(protocol | {"simulated": True, "washout_days": 0}, folder)
+ticket, _ = study.room("r0").due()
+study.room("r0").answer(ticket, dict.fromkeys(study.setup.classes, 50), 1)
+database = sqlite3.connect(f"{folder}/study.sqlite")
+number, time, first, action, detail, previous = database.execute(
+    "SELECT * FROM audit_trail ORDER BY number DESC"
+).fetchone()
+model, draw = json.loads(detail), random.Random(0).randrange
+for code in study.setup.readers:
+    for place, step in enumerate(study.schedule.plan(code)):
+        if (code, place) == (first, 0):
+            continue
+        given = {"case": step.case.code, "arm": step.arm, "step": place, "seconds": draw(9999) / 99}
+        given["value"] = [float(draw(101)) for _ in study.setup.classes]
+        number += 1
+        fields = number, time, code, action, json.dumps({k: given.get(k, model[k]) for k in model})
+        previous = sha256("\\n".join(map(str, (previous, *fields))).encode()).hexdigest()
+        database.execute("INSERT INTO audit_trail VALUES (?,?,?,?,?,?)", (*fields, previous))
+database.execute("UPDATE audit_head SET number = ?, hash = ?", (number, previous))
+database.commit()
+"""
+# Each of these prints its own time.
+_OPEN = """
+import sys, time
+from reader_study.study import open_study
+start = time.process_time()
+open_study(sys.argv[1]).status()
+print(time.process_time() - start)
+"""
+_COMMAND = """
+import atexit, time
+atexit.register(lambda: print(time.process_time()))
+from apps.cli import main
+main()
+"""
+_SERVE = """
+import os, sys, time
+from apps.web.server import serve
+ready = lambda host: (print(time.process_time(), flush=True), os._exit(0))
+serve(sys.argv[1], port=0, on_ready=ready)
+"""
+
+
+def opening(scratch: Path, *sizes: str) -> None:
+    releases = {"now": HERE}
+    if earlier := os.environ.get("TILETRIAL_EARLIER"):
+        releases["earlier"] = Path(earlier)
+    header("Ratings", "What", *releases, *["now, on the earlier one's study"] * bool(earlier))
+    for size in sizes or SIZES:
+        (readers, cases), folder = SIZES[size], scratch / size
+        if not folder.exists():
+            write_tables(folder, cases, size=8)
+            for name, release in releases.items():
+                _python(release, folder, _WRITE, name, readers)
+            if earlier:
+                shutil.copytree(folder / "earlier", folder / "migrated")
+        columns = [*releases.items(), *[("migrated", HERE)] * bool(earlier)]
+        for what, script, words, runs in (
+            ("`open_study` and `status()` alone", _OPEN, [], 3),
+            ("`study status`, whole", _COMMAND, ["study", "status"], 3),
+            ("`study invite`, whole", _COMMAND, ["study", "invite"], 3),
+            ("`serve`, until it listens", _SERVE, [], 2),
+            ("`study verify`, whole", _COMMAND, ["study", "verify"], 1),
+        ):
+            times = (
+                min(
+                    float(_python(release, folder, script, *words, study).split()[-1])
+                    for _ in range(runs if readers * cases < 100_000 or release == HERE else 1)
+                )
+                for study, release in columns
+            )
+            row(f"{int(size):,}", what, *(f"{time:.2f}" for time in times))
+
+
+def _python(release: Path, folder: Path, script: str, *words: object) -> str:
+    command = [sys.executable, "-c", script, *map(str, words)]
+    environment = os.environ | {"PYTHONPATH": str(release)}
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return done.stdout
+
+
+if __name__ == "__main__":
+    main(opening)
