@@ -220,7 +220,7 @@ def export(
     folder: Folder,
     output: OutputFile,
     what: Annotated[
-        Literal["results", "identified", "tracks", "key", "flags", "audit", "full-audit"],
+        Literal["results", "identified", "tracks", "texts", "key", "flags", "audit", "full-audit"],
         typer.Option(help="Only `results`, `tracks` and `audit` hold no real names or comments."),
     ] = "results",
     early_look: EarlyLook = False,

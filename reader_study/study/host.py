@@ -58,8 +58,9 @@ class Visitor(NamedTuple):
             released = study.ledger.closing and not self.reads
         tracks = ["tracks"] if study.setup.cases[0].medium.slides else []
         coded = ["results", *tracks, "audit"] if released else []
-        private = ["identified", "full-audit", "flags", "key"] if released else ["flags", "key"]
-        return coded + private if self.coordinates else coded
+        texts = ["texts"] * any(each.type == "text" for each in study.setup.protocol.questions)
+        private = ["identified", *texts, "full-audit"] if released else []
+        return [*coded, *private, "flags", "key"] if self.coordinates else coded
 
     def room(self) -> Room:
         """A reader's own, or a stand-in's in a coordinator's preview."""

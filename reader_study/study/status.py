@@ -102,14 +102,20 @@ def status_of(study: Records) -> Status:
     with study.trail.reading():
         setup, ledger = study.setup, study.ledger
         protocol = setup.protocol
+        asked = [question.name for question in protocol.questions]
+        of_question = (
+            f" of {setup.primary_question.name}"
+            if len(asked) > 1 and setup.primary_endpoint
+            else ""
+        )
         facts = [
             f"{protocol.design.capitalize()} design",
             f"{len(setup.counted_cases):,} cases",
             setup.excluded and f"{len(setup.excluded):,} more excluded",
-            f"classes {', '.join(setup.classes)}",
+            f"questions {', '.join(asked)}" if asked else f"classes {', '.join(setup.classes)}",
             setup.positive and f"positive class {setup.positive}",
             protocol.washout_seconds and f"{protocol.washout_days:g} days' washout",
-            setup.primary_endpoint and f"primary endpoint {setup.primary_endpoint}",
+            setup.primary_endpoint and f"primary endpoint {setup.primary_endpoint}{of_question}",
             protocol.simulated and "simulated",
         ]
         return Status(

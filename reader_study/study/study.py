@@ -197,7 +197,7 @@ class Study(Records, Shown):
         overwrite: bool = False,
         by: str = OPERATOR,
     ) -> list[str]:
-        """Write `results`, `identified`, `tracks`, `key`, `flags`, `audit` or `full-audit`.
+        """Write `what`: results, identified, tracks, texts, key, flags, audit or full-audit.
 
         A labelling study's table can also go in a .zip, with its images. Only an unchanged
         earlier export is replaced without `overwrite`. Returns sentences to show with the table.

@@ -9,6 +9,7 @@ from apps.web.parts import confirmed, errors_shown, plain, show_links, show_tabl
 from reader_study.study import Host, Status, Study, Visitor
 from reader_study.study.amendments.history import Amendment
 from reader_study.study.amendments.options import MAX_REASON
+from reader_study.study.design.questions.question import Question
 from tiletrial_core.errors import InputError
 
 # Draws a form's own fields, and gives what was entered as keywords for `Study.amend`.
@@ -83,7 +84,7 @@ def _forms(study: Study, status: Status) -> dict[str, Fields]:
     protocol, is_open = study.setup.protocol, not status.closed
     offered: list[tuple[str, Fields, bool]] = [
         ("Exclude a case", _exclusion, True),
-        ("Correct a reference", _correction, not protocol.labelling),
+        ("Correct a reference", _correction, bool(_with_truth(study))),
         ("Add a reader", _addition, is_open and not protocol.adjudicator),
         ("Replace a reader", _replacement, is_open),
         ("Reword the instructions", _rewording, is_open),
@@ -99,8 +100,23 @@ def _exclusion(study: Study) -> dict[str, object]:
 
 def _correction(study: Study) -> dict[str, object]:
     case = st.text_input("Case, by code or name").strip()
-    label = st.selectbox("The right reference", study.setup.classes, None)
-    return {"correct_label": {case: label}} if case and label else {}
+    typed = {question.name: _truth_field(study, question) for question in _with_truth(study)}
+    given = {name: truth for name, truth in typed.items() if truth}
+    return {"correct_label": {case: given}} if case and given else {}
+
+
+def _with_truth(study: Study) -> list[Question]:
+    questions = [] if study.setup.protocol.labelling else study.setup.form.coded
+    return [question for question in questions if question.truth is not False]
+
+
+def _truth_field(study: Study, question: Question) -> str | None:
+    label = "The right reference" + f" for {plain(question.name)}" * bool(
+        study.setup.protocol.questions
+    )
+    if question.options:
+        return st.selectbox(label, question.options, None, placeholder="As it is")
+    return st.text_input(label, placeholder="As it is").strip()
 
 
 def _addition(study: Study) -> dict[str, object]:

@@ -23,6 +23,7 @@ _DOWNLOADS = {
     "tracks": "Where readers looked",
     "audit": "Audit trail",
     "full-audit": "Audit trail with comments",
+    "texts": "Answers in free text",
     "flags": "Flags",
     "key": "Key to the codes",
     "identified": "Results with real names",

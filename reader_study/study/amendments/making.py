@@ -14,7 +14,7 @@ from reader_study.study.design.protocol import (
     Reader,
     readers_from_lines,
 )
-from reader_study.study.design.setup import Case
+from reader_study.study.design.setup import Case, Setup
 from reader_study.study.records import OPERATOR, Records
 from reader_study.study.storage import events
 from tiletrial_core.errors import InputError
@@ -69,7 +69,9 @@ class _Amending:
         for newcomer in changes.add_reader:
             yield from map(self._addition, _readers(newcomer))
         for name, label in (changes.correct_label or {}).items():
-            yield self._correction(self._case(str(name)), str(label))
+            each = label.items() if isinstance(label, Mapping) else [(changes.question, label)]
+            for question, truth in each:
+                yield self._correction(self._case(str(name)), question, str(truth))
         for case in dict.fromkeys([self._case(name) for name in changes.exclude_case]):
             yield self._exclusion(case)
         if changes.instructions is not None:
@@ -111,6 +113,7 @@ class _Amending:
             raise InputError(f"{reader.name!r} is already a name in this study.")
         if not reader.name.isprintable():
             raise InputError(f"{reader.name!r} cannot be the name of a reader.")
+        self.setup.refuse_panel_member(reader)
         if len(readers) >= MAX_READERS:
             raise InputError(f"A study can have at most {MAX_READERS} readers.")
         taken.add(name_key(reader.name))
@@ -146,14 +149,16 @@ class _Amending:
         )
         return events.CaseExcluded(*self.grounds, case.code, dict(sorted(lost.items())))
 
-    def _correction(self, case: Case, label: str) -> events.ReferenceCorrected:
+    def _correction(self, case: Case, asked: str | None, label: str) -> events.ReferenceCorrected:
         if self.setup.protocol.labelling:
             raise InputError("A labelling study makes a reference, and has none to correct.")
-        now = {name_key(c): c for c in self.setup.classes}[name_key(label)]
-        was, question = case.label, ""
+        setup, question = self.setup, self.setup.question(asked).name
+        was = _spelt(setup.truth_of(case, question))
+        now = _spelt(setup.truth_of(setup.corrected_case(case, label, question), question))
         if now == was:
             raise InputError(f"The reference of case {case.code} is already {was}.")
-        return events.ReferenceCorrected(*self.grounds, case.code, question, was, now)
+        listed = question if setup.protocol.questions else ""
+        return events.ReferenceCorrected(*self.grounds, case.code, listed, was, now)
 
     def _rewording(self, instructions: str) -> events.InstructionsReworded:
         if instructions.strip() == self.setup.protocol.instructions.strip():
@@ -164,15 +169,18 @@ class _Amending:
         return events.InstructionsReworded(*self.grounds, readable)
 
     def _require_analysable(self) -> None:
-        before, after = self.study.setup.counted_cases, self.setup.counted_cases
-        if len(after) < min(2, len(before)):
+        before, after = self.study.setup, self.setup
+        if len(after.counted_cases) < min(2, len(before.counted_cases)):
             raise InputError("That would leave fewer than two cases.")
-        gone = {case.label for case in before} - {case.label for case in after}
-        if not self.setup.protocol.labelling and (emptied := gone & set(self.setup.classes)):
-            raise InputError(
-                f"That would leave no case of {few(sorted(emptied))}, and the study could not be "
-                "analysed as its protocol says."
-            )
+        for question in () if after.protocol.labelling else after.form.coded:
+            is_primary = question.name == after.primary_question.name
+            if question.type != "confidence" and not (question.type == "choice" and is_primary):
+                continue
+            if emptied := _classes(before, question.name) - _classes(after, question.name):
+                raise InputError(
+                    f"That would leave no case of {few(sorted(emptied))}, and the study could not "
+                    "be analysed as its protocol says."
+                )
 
     def _reader(self, name: str) -> str:
         readers = self.setup.readers
@@ -202,6 +210,15 @@ class _Amending:
         if found[0].code in self.setup.excluded:
             raise InputError(f"Case {found[0].code} has already been excluded.")
         return found[0]
+
+
+def _classes(setup: Setup, question: str) -> set[str]:
+    truths = (setup.truths_of(case).get(question) for case in setup.counted_cases)
+    return {truth for truth in truths if isinstance(truth, str)}
+
+
+def _spelt(truth: str | float | None) -> str:
+    return str(truth).removesuffix(".0") if isinstance(truth, float) else truth or ""
 
 
 def _readers(newcomer: Newcomer) -> list[Reader]:

@@ -10,6 +10,7 @@ from tiletrial_core.options import Option, Options, declared, flag, pairs
 MAX_REASON = 500
 # A line such as "Ann Lee; 12; yes", or a reader's keys as in a protocol.
 Newcomer = str | Mapping[str, object]
+Label = str | float
 
 _ENDPOINT_KEYS = ("primary", "primary_endpoint", "primary_question", "co_primary", "margin")
 
@@ -23,7 +24,10 @@ def _each_once(words: Sequence[str], last: bool = False) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Changes(Options):
-    """One or more amendments with one reason. They are made together or not at all."""
+    """One or more amendments with one reason. They are made together or not at all.
+
+    In `correct_label` a case can also have a mapping, from question to label.
+    """
 
     reason: Annotated[
         str, Option("Required", "TEXT", "Why. The report prints it, unless it replaces a reader.")
@@ -45,7 +49,7 @@ class Changes(Options):
         Sequence[str], Option("Cases", "CASE", "Its code or its name.", from_words=list)
     ] = ()
     correct_label: Annotated[
-        Mapping[str, str | float] | None,
+        Mapping[str, Label | Mapping[str, Label]] | None,
         Option(
             "Cases",
             "CASE=LABEL",

@@ -49,7 +49,7 @@ def amended(
                 excluded.add(event.case)
             case events.ReferenceCorrected():
                 case = corrected.get(event.case, cases[event.case])
-                corrected[case.code] = replace(case, label=event.now)
+                corrected[case.code] = setup.corrected_case(case, event.now, event.question or None)
             case events.InstructionsReworded():
                 protocol = setup.protocol.model_copy(update={"instructions": event.instructions})
                 setup = replace(setup, protocol=protocol)

@@ -7,6 +7,7 @@ from functools import cache
 from itertools import chain
 from typing import NamedTuple
 
+from reader_study.answers import Value
 from reader_study.study.design.plan import Plan
 from reader_study.study.design.setup import Case, Setup
 from reader_study.study.storage.clock import Timeline
@@ -133,10 +134,12 @@ class Schedule:
             return self.washout_end(reader)
         if not step.settles:
             return 0
-        one, other = (self._ledger.work[code].answers.get(step.key) for code in step.settles)
-        if one and other and one.value != other.value:
-            return max(one.changed_at, other.changed_at)
-        return math.inf
+        values, times = list[Value | None](), []
+        for work in (self._ledger.work[code] for code in step.settles):
+            answer = None if work.discarded else work.answers.get(step.key)
+            values.append(answer.value if answer else None)
+            times.append(answer.changed_at if answer else work.left_at)
+        return max(times) if max(times) < math.inf and self._setup.is_disputed(values) else math.inf
 
     def _is_open(self, step: Step, answered: Container[StepKey]) -> bool:
         return step.key not in answered and step.case.code not in self._ledger.excluded

@@ -102,7 +102,7 @@ class Ledger:
                 self.revoked.add(person)
                 self._revoke(person)
             case events.Withdrew(person, discard=discard):
-                self._withdraw(person, discard)
+                self._withdraw(person, discard, time)
             case events.Amended():
                 self._amend(entry, event)
             case events.LookedEarly():
@@ -130,7 +130,7 @@ class Ledger:
         self.sealed = self.closing and entry
         match event:
             case events.ReaderReplaced():
-                self._withdraw(event.replaces, event.discard)
+                self._withdraw(event.replaces, event.discard, seconds_of(entry))
                 self.work[event.replaces].replaced_by = event.code
             case events.CaseExcluded():
                 self.excluded.add(event.case)
@@ -139,9 +139,9 @@ class Ledger:
             case events.InstructionsReworded():
                 self.rewordings += 1
 
-    def _withdraw(self, person: str, discard: bool) -> None:
+    def _withdraw(self, person: str, discard: bool, time: float) -> None:
         self._revoke(person)
-        self.work[person].withdrawn = True
+        self.work[person].left_at = time
         self.work[person].discarded |= discard
 
     def _revoke(self, person: str) -> None:

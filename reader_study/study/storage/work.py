@@ -1,5 +1,6 @@
 """What each reader has done: their answers, and the few facts that progress is told from."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -108,9 +109,13 @@ class Work:
     changed_at: float = 0
     moved_at: float = 0
     flags: list[Flag] = field(default_factory=list)
-    withdrawn: bool = False
+    left_at: float = math.inf
     discarded: bool = False
     replaced_by: str = ""
+
+    @property
+    def withdrawn(self) -> bool:
+        return self.left_at < math.inf
 
     @property
     def done(self) -> int:
