@@ -6,7 +6,8 @@ from pathlib import Path
 import streamlit as st
 
 from apps.web.parts import PREVIEW, confirmed, errors_shown, plain, show_links
-from apps.web.study.protocol_form import DESIGNS, Field, choice, kept, settings, show_settings
+from apps.web.study.form_fields import DESIGNS, Field, choice, kept
+from apps.web.study.protocol_form import settings, show_settings
 from reader_study.study import Draft, Host, Protocol, Study, Visitor
 from reader_study.study.draft import Drafting
 from reader_study.study.host import CREATED_STUDIES
@@ -21,13 +22,16 @@ _DESIGN = Field(
 )
 _ON_SERVER = Field("The files are already on the server", st.toggle, False)
 _TABLES = {"cases": "Case table", "assistance": "The model's score table"}
-_NO_TABLE = "None: every image or slide in the folder"
+_NO_TABLE = {
+    "cases": "None: every image or slide in the folder",
+    "assistance": "None: each question says where its advice is",
+}
 _SECONDS_BETWEEN_UPDATES = 0.3
 _COLUMNS = {
     "cases": "A row for each case. Columns: `case` (its name), `image` (its file, as a path from "
     "the table) and `label` (the truth, which a labelling study can do without). Add `patient` or "
     "`slide` if cases share them, and `mpp` for a scale bar. An `image` can be a whole slide, and "
-    "several rows of one case make a tray.",
+    "several rows of one case make a tray. With questions, each one's truth has its own column.",
     "assistance": "A row for each case. Columns: `case`, and `score_` with each class's name, as "
     "in `score_normal` and `score_scc`. Add `explanation` (a file) for the heat map of a tile, "
     "or `overlay` for that of a slide.",
@@ -69,16 +73,17 @@ def _form(site: Host, visitor: Visitor) -> None:
     tables = {}
     for column, name in zip(st.columns(2), names, strict=False):
         with column:
-            own = [str(files.folder)] if isinstance(files, ServerFolder) and name == "cases" else []
+            folder = [str(files.folder)] if isinstance(files, ServerFolder) else []
+            own = folder if name == "cases" else [""] * bool(found)
             tables[name] = _path(state, name) if by_path else _table(state, name, found, own)
             st.caption(_COLUMNS[name])
     show_settings(state.typed, design)
     if not st.button("Review the study", type="primary"):
         return
     with errors_shown():
-        if not (files and all(tables.values())):
+        if not (files and tables["cases"]):
             raise InputError("Give the tables first.")
-        protocol = settings(state.typed, design) | tables
+        protocol = settings(state.typed, design) | {name: at for name, at in tables.items() if at}
         state.drop_draft()
         if isinstance(files, ServerFolder):
             state.server_folders.append(files)
@@ -132,11 +137,11 @@ def _path(state: SessionState, name: str) -> str:
     return str(kept(state.typed, f"{name} path", Field(_TABLES[name], st.text_input))).strip()
 
 
-def _table(state: SessionState, name: str, found: list[str], folders: list[str]) -> str:
-    """A folder of images or slides can stand in for the case table."""
+def _table(state: SessionState, name: str, found: list[str], none: list[str]) -> str:
+    """`none` stands in for no table: a folder of images or slides, or for the scores nothing."""
     likely = sorted(found, key=lambda path: ("score" in Path(path).name) == (name == "cases"))
-    likely += folders
-    box = partial(st.selectbox, format_func=lambda x: _NO_TABLE if x in folders else x)
+    likely += none
+    box = partial(st.selectbox, format_func=lambda x: _NO_TABLE[name] if x in none else x)
     field = Field(_TABLES[name], choice(box, likely), next(iter(likely), None))
     return str(kept(state.typed, f"{name} among {hash(tuple(likely))}", field) or "")
 
@@ -170,7 +175,7 @@ def _review(site: Host, visitor: Visitor, draft: Draft) -> None:
         "readers should not see it."
     )
     with errors_shown(), st.form(f"commit-{key}"):
-        if confirmed("The protocol and its readers cannot be changed", "Create the study", True):
+        if confirmed("The design and its endpoints cannot be changed", "Create the study", True):
             with st.spinner("Copying the images"):
                 site.commit(visitor)
             st.rerun()

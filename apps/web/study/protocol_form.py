@@ -1,38 +1,37 @@
-"""Every key of a protocol as a field. What is typed stays in the coordinator's session."""
+"""Every key of a protocol as a field."""
 
 import re
-from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 import streamlit as st
 
+from apps.web.study.form_fields import (
+    LABELLING,
+    TRIALS,
+    Field,
+    choice,
+    filled,
+    kept,
+    line,
+    lines,
+    names,
+    number,
+    one_of,
+)
+from apps.web.study.question_form import questions, show_questions
 from reader_study.study.design.protocol import MAX_NAME, readers_from_lines
 from reader_study.study.session_state import Typed
 from tiletrial_core.errors import InputError
 from tiletrial_core.names import name_key
 
-DESIGNS = {
-    "crossover": "Half the cases aided and half not; after the washout, the other way round",
-    "sequential": "Rate, lock, see the model, rate again",
-    "unaided-first": "All cases unaided; after the washout, all aided",
-    "labelling": "Two people label; a third settles their disagreements",
-}
-_TRIALS = ("crossover", "sequential", "unaided-first")
 _FURTHER_KEY = re.compile(r"[;\t] *([^;\t=]+?) *= *([^;\t]*)")
-
-
-def _names(text: str) -> list[str]:
-    """One on each line or, on a single line, with commas between."""
-    parts = text.splitlines() if "\n" in text else text.split(",")
-    return [part.strip() for part in parts if part.strip()]
 
 
 def _readers(text: str) -> list[dict[str, str]]:
     readers = []
-    for line in text.splitlines():
-        further = {key: value.strip() for key, value in _FURTHER_KEY.findall(line)}
-        usual = _FURTHER_KEY.sub("", line) + ";" * bool(further)
+    for person in text.splitlines():
+        further = {key: value.strip() for key, value in _FURTHER_KEY.findall(person)}
+        usual = _FURTHER_KEY.sub("", person) + ";" * bool(further)
         readers += [reader | further for reader in readers_from_lines(usual)]
     return readers
 
@@ -46,59 +45,46 @@ def _adjudicator(text: str) -> dict[str, str]:
 def _sample(text: str) -> str | dict[str, str]:
     if "=" not in text:
         return text
-    pairs = (part.rpartition("=") for part in _names(text))
+    pairs = (part.rpartition("=") for part in names(text))
     return {name.strip(): count.strip() for name, _, count in pairs}
 
 
-class Field(NamedTuple):
-    """`read` turns the text into the protocol's value. An empty field is left out."""
-
-    label: str
-    widget: Callable[..., Typed]
-    default: Typed = ""
-    read: Callable[[str], object] = str
-    designs: tuple[str, ...] = tuple(DESIGNS)
-
-
-def choice(widget: Callable[..., Typed], options: list[str]) -> Callable[..., Typed]:
-    """A radio or a select box that takes its `value` as the other fields do."""
-    return lambda label, value, key: widget(
-        label, options, options.index(value) if value in options else None, key=key
-    )
-
-
-def _line(example: str) -> Callable[..., Typed]:
-    return partial(st.text_input, placeholder=example)
-
-
-def _lines(example: str) -> Callable[..., Typed]:
-    return partial(st.text_area, placeholder=example)
+def _co_primary(text: str) -> dict[str, float | str]:
+    parts = (part.partition("=") for part in re.split(r"[;\n]|,(?!\d)", text) if part.strip())
+    return {name.strip(): number(margin) or 0 for name, _, margin in parts}
 
 
 _count = partial(st.number_input, min_value=0, step=1)
-_scale = choice(
-    partial(st.selectbox, format_func=lambda name: name or "as the scores add up to 1 or 100"),
-    ["", "probability", "percent", "logit"],
-)
-_trial = partial(Field, designs=_TRIALS)
+_scale = one_of("as the scores add up to 1 or 100", "probability", "percent", "logit")
+_trial = partial(Field, designs=TRIALS)
 _medium = choice(
     partial(st.selectbox, format_func=lambda name: f"{name}s" if name else "as the files are"),
     ["", "picture", "slide"],
 )
-_origin = choice(
-    partial(st.selectbox, format_func=lambda name: name or "as the file says, or else ask me"),
-    ["", "level-0", "scanned-area"],
-)
+_origin = one_of("as the file says, or else ask me", "level-0", "scanned-area")
 
 SECTIONS: dict[str, dict[str, Field]] = {
     "Readers": {
         "title": Field("Title", partial(st.text_input, max_chars=MAX_NAME), "Reader study"),
         "readers": Field(
             "Readers, one on each line",
-            _lines("name; years in practice; board-certified (yes or no); site=Leeds"),
+            lines("name; years in practice; board-certified (yes or no); site=Leeds"),
             read=_readers,
         ),
-        "adjudicator": Field("Adjudicator", _line("name"), "", _adjudicator, ("labelling",)),
+        "adjudicator": Field("Adjudicator", line("name"), "", _adjudicator, LABELLING),
+        "reference": Field(
+            "Who or what settles a disagreement",
+            one_of("the adjudicator", "majority", "median"),
+            designs=LABELLING,
+        ),
+        "reference_panel": _trial(
+            "Who made the reference, if not in a labelling study here",
+            lines("one on each line; they cannot be readers"),
+            read=lambda text: [person["name"] for person in readers_from_lines(text)],
+        ),
+        "panel_may_read": _trial(
+            "Those who made the reference may read too (the report will say so)", st.checkbox, False
+        ),
         "instructions": Field("Instructions for the readers", st.text_area),
         "washout_days": Field(
             "Washout in days",
@@ -112,16 +98,16 @@ SECTIONS: dict[str, dict[str, Field]] = {
     "Cases": {
         "classes": Field(
             "Classes, one on each line",
-            _lines("in their order on the page; empty for those that a model scores"),
-            read=_names,
+            lines("in their order on the page; empty for those that a model scores"),
+            read=names,
         ),
         "sample": Field(
-            "Cases to draw", _line("empty for all; or 200; or normal=100, scc=100"), read=_sample
+            "Cases to draw", line("empty for all; or 200; or normal=100, scc=100"), read=_sample
         ),
         "practice": Field(
             "Practice cases",
-            _line("how many, or their names"),
-            read=lambda text: text if text.isdecimal() else _names(text),
+            line("how many, or their names"),
+            read=lambda text: text if text.isdecimal() else names(text),
         ),
         "repeats": _trial("Hidden repeats in each arm", _count, 0),
         "seed": Field("Seed of the sample, the codes and the orders", st.number_input, 0),
@@ -136,14 +122,14 @@ SECTIONS: dict[str, dict[str, Field]] = {
         ),
     },
     "The model": {
-        "positive": _trial("Positive class, if there are two", _line("the one to detect")),
+        "positive": _trial("Positive class, if there are two", line("the one to detect")),
         "assistance_scale": _trial("Scale of its scores", _scale),
-        "assistant": _trial("Whose scores to show", _line("needed if the table has several")),
+        "assistant": _trial("Whose scores to show", line("needed if the table has several")),
         "explanations": _trial("Offer its heat maps to aided readers", st.checkbox, True),
         "show": _trial(
             "What aided readers get",
-            _line("empty for all; or some of scores, heat_map, outlines, fields"),
-            read=lambda text: [name_key(name) for name in _names(text)],
+            line("empty for all; or some of scores, heat_map, outlines, fields"),
+            read=lambda text: [name_key(name) for name in names(text)],
         ),
         "model_never_met_these_patients": _trial(
             "The model never met these patients (needed if its table has no seen column)",
@@ -152,18 +138,28 @@ SECTIONS: dict[str, dict[str, Field]] = {
         ),
     },
     "Analysis": {
-        "primary_endpoint": _trial("Primary endpoint", _line("macro_auc; auc for two classes")),
-        "secondary_endpoints": _trial(
-            "Secondary endpoints", _line("such as accuracy, sensitivity"), read=_names
+        "primary_question": _trial(
+            "Primary question", line("its name; needed if there are several")
         ),
-        "margin": _trial("Non-inferiority margin", _line("such as 0.05")),
+        "primary_endpoint": _trial(
+            "Primary endpoint", line("such as auc, weighted_kappa, absolute_error or seconds")
+        ),
+        "co_primary": _trial(
+            "Co-primary endpoints, each with its margin",
+            line("such as specificity = 0.05; with no margin, it must be better"),
+            read=_co_primary,
+        ),
+        "secondary_endpoints": _trial(
+            "Secondary endpoints", line("such as accuracy, sensitivity"), read=names
+        ),
+        "margin": _trial("Non-inferiority margin", line("such as 0.05"), read=number),
         "subgroups": Field(
             "Columns of the case table to export",
-            _line("those that identify nobody, or their names, or none"),
-            read=lambda text: [] if text.lower() == "none" else _names(text),
+            line("those that identify nobody, or their names, or none"),
+            read=lambda text: [] if text.lower() == "none" else names(text),
         ),
         "reader_subgroups": Field(
-            "Further keys of the readers to export", _line("such as site"), read=_names
+            "Further keys of the readers to export", line("such as site"), read=names
         ),
     },
     "Whole slides": {
@@ -175,28 +171,22 @@ SECTIONS: dict[str, dict[str, Field]] = {
         "annotation_origin": Field("Origin of drawn regions", _origin),
         "lesion_classes": _trial(
             "Classes of the reference regions that are lesions",
-            _line("such as Tumor"),
-            read=_names,
+            line("such as Tumor"),
+            read=names,
         ),
     },
     "Overlays of slides": {
-        "overlay_class": _trial("Class whose scores to draw", _line("empty for the positive one")),
+        "overlay_class": _trial("Class whose scores to draw", line("empty for the positive one")),
         "overlay_origin": _trial("Origin of their coordinates", _origin),
-        "overlay_tile_size": _trial("Side of a scored tile", _line("in level-0 pixels")),
-        "overlay_scale": _trial("Lowest and highest score", _line("empty for 0, 1"), read=_names),
-        "overlay_threshold": _trial("Outline scores from", _line("empty for the middle")),
+        "overlay_tile_size": _trial("Side of a scored tile", line("in level-0 pixels")),
+        "overlay_scale": _trial("Lowest and highest score", line("empty for 0, 1"), read=names),
+        "overlay_threshold": _trial("Outline scores from", line("empty for the middle")),
     },
 }
 
 
-def kept(typed: dict[str, Typed], name: str, field: Field) -> Typed:
-    """Show a field with what it last held, even if it was hidden or the page reloaded since."""
-    value = typed.get(name, field.default)
-    typed[name] = field.widget(field.label, value=value, key=f"protocol {name}")
-    return typed[name]
-
-
 def show_settings(typed: dict[str, Typed], design: str) -> None:
+    show_questions(typed, design)
     sections = [title for title in SECTIONS if _fields(title, design)]
     for first in range(0, len(sections), 2):
         for column, title in zip(st.columns(2), sections[first : first + 2], strict=False):
@@ -210,14 +200,11 @@ def settings(typed: dict[str, Typed], design: str) -> dict[str, object]:
     """The protocol, but for its tables."""
     values: dict[str, object] = {"design": design}
     for title in SECTIONS:
-        for name, field in _fields(title, design).items():
-            value = typed.get(name, field.default)
-            if not isinstance(value, str):
-                values[name] = value
-            elif value.strip():
-                values[name] = field.read(value.strip())
+        values |= filled(typed, _fields(title, design))
+    if listed := questions(typed, design):
+        values["questions"] = listed
     if "readers" not in values:
-        raise InputError("Name the readers. None can be added later, so list spares too.")
+        raise InputError("Name the readers.")
     return values
 
 

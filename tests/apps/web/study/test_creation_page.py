@@ -2,8 +2,11 @@ import shutil
 
 from playwright.sync_api import expect
 
-from apps.web.study.protocol_form import DESIGNS, SECTIONS, settings
+from apps.web.study import question_form
+from apps.web.study.form_fields import DESIGNS
+from apps.web.study.protocol_form import SECTIONS, settings
 from reader_study.study import Protocol, open_study
+from reader_study.study.design.questions.question import Question
 from tests.apps.web.driver import PATIENCE_MS, RatingPage, Server, http_client, link_for, sign_in
 from tests.apps.web.study.test_staff_pages import click, shown_links
 from tests.reader_study.study.helpers import make_study, write_tables
@@ -15,7 +18,9 @@ TABLES = {"cases": "cases.csv", "assistance": "scores.csv"}
 
 
 def test_the_form_has_every_key_of_the_protocol_with_its_default():
-    assert {*FIELDS, *TABLES, "design"} == set(Protocol.model_fields)
+    assert {*FIELDS, *TABLES, "design", "questions"} == set(Protocol.model_fields)
+    of_a_type = {name for fields in question_form.FIELDS.values() for name in fields}
+    assert {*of_a_type, "name", "type", "text", "when", "otherwise"} == set(Question.model_fields)
     for design in DESIGNS.keys() - {"labelling"}:
         untouched = Protocol(**settings({"readers": "ann"}, design), **TABLES)
         assert untouched == Protocol(design=design, readers=["ann"], **TABLES)
@@ -50,8 +55,45 @@ def test_what_is_typed_becomes_the_protocols_values():
     assert (labelling.sample, labelling.practice, labelling.margin) == (7, ["c1", "c2"], None)
 
 
+def test_what_is_typed_becomes_the_protocols_questions():
+    typed = {"readers": "ann\nbob\ncyd", "question numbers": "1 3 4", "primary_question": "grade"}
+    typed |= {"co_primary": "seconds, deferred = 0,05", "reference": "median"}
+    grade = {"name": "grade", "options": "low, high", "defer": "IHC", "truth": "a.xlsx: Grade"}
+    size = {
+        "name": "size",
+        "type": "number",
+        "min": "0",
+        "max": "2,5",
+        "advice": "cm * 10",
+        "truth": "none",
+    }
+    size |= {"when": "1", "answers": "high", "otherwise": "0,5", "options": "of another type"}
+    for own, fields in {1: grade, 2: {"name": "removed"}, 3: size}.items():
+        typed |= {f"question {own} {name}": text for name, text in fields.items()}
+
+    protocol = Protocol(**settings(typed, "crossover"), **TABLES)
+
+    truth, when = {"file": "a.xlsx", "column": "Grade"}, {"question": "grade", "answers": ["high"]}
+    assert protocol.questions == [
+        Question(name="grade", type="grade", options=["low", "high"], defer=["IHC"], truth=truth),
+        Question(
+            name="size",
+            type="number",
+            min=0,
+            max=2.5,
+            truth=False,
+            advice={"column": "cm", "factor": 10},
+            when=when,
+            otherwise=0.5,
+        ),
+    ]
+    assert protocol.co_primary == {"seconds": 0, "deferred": 0.05}
+    panel = Protocol(**settings(typed, "labelling"), cases="cases.csv")
+    assert (panel.reference, len(panel.questions)) == ("median", 2)
+
+
 def create(page):
-    click(page, "The protocol and its readers cannot be changed")
+    click(page, "The design and its endpoints cannot be changed")
     page.get_by_text("Create the study").dblclick(delay=60)
 
 
