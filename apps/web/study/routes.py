@@ -30,7 +30,7 @@ MAX_ANSWER_BYTES = 400_000
 
 class Submission(BaseModel):
     ticket: str
-    answer: dict[str, StrictFloat] | str
+    answer: dict[str, dict[str, StrictFloat] | StrictFloat | str | None] | str
     seconds: StrictFloat = 0
     track: list[list[StrictFloat]] = []
 

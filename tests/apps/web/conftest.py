@@ -1,9 +1,6 @@
-from types import SimpleNamespace
-
 import pytest
 
-from reader_study.study import create_study
-from tests.apps.web.driver import Server, follow, link_for, new_device
+from tests.apps.web.driver import follow, link_for, new_device, serving
 from tests.reader_study.study.conftest import clock, new_study, postgres  # noqa: F401
 from tests.reader_study.study.helpers import protocol, write_tables
 from tests.reader_study.study.media.helpers import slide_protocol, write_slide_tables
@@ -14,7 +11,8 @@ def site(request, tmp_path_factory):
     """One server for a module's tests, with the studies that it lists in `STUDIES`."""
     folder = tmp_path_factory.mktemp("site")
     write_tables(folder, size=256)
-    yield from _serving(folder, protocol, request.module.STUDIES)
+    listed = request.module.STUDIES.items()
+    yield from serving(folder, {name: protocol(folder, **own) for name, own in listed})
 
 
 @pytest.fixture(scope="module")
@@ -22,17 +20,8 @@ def slide_site(request, tmp_path_factory):
     """The same for the whole-slide studies in `SLIDE_STUDIES`."""
     folder = tmp_path_factory.mktemp("slide-site")
     write_slide_tables(folder)
-    yield from _serving(folder, slide_protocol, request.module.SLIDE_STUDIES)
-
-
-def _serving(folder, protocol_for, listed):
-    studies = {}
-    for name, settings in listed.items():
-        output = folder / (f"study/tiletrial-studies/{name}" if studies else "study")
-        studies[name] = create_study(protocol_for(folder, **settings), output)
-    with Server(folder / "study") as server:
-        yield SimpleNamespace(folder=folder, server=server, **studies)
-        assert server.errors == ""
+    listed = request.module.SLIDE_STUDIES.items()
+    yield from serving(folder, {name: slide_protocol(folder, **own) for name, own in listed})
 
 
 @pytest.fixture

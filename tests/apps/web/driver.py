@@ -5,9 +5,13 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
+
+from reader_study.study import create_study
 
 LAPTOP = {"width": 1366, "height": 768}
 TABLET = {"viewport": {"width": 820, "height": 1180}, "has_touch": True, "is_mobile": True}
@@ -20,6 +24,7 @@ OVERFLOW = """(room) => [room, ...room.querySelectorAll("#answers, button")].fil
 # The page tells a double tap from two taps by this clock, so tests that stop it need no luck.
 STOP_TIME = "{ window.time = performance.now(); performance.now = () => window.time }"
 A_WHILE_LATER = "window.time += 2000"
+FRAMES = "() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
 PATIENCE_MS = 30_000
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -75,10 +80,33 @@ class Server:
         return errors
 
 
+def serving(folder, protocols):
+    """For a fixture: one server, with a study for each named protocol."""
+    studies = {}
+    for name, protocol in protocols.items():
+        output = folder / (f"study/tiletrial-studies/{name}" if studies else "study")
+        studies[name] = create_study(protocol, output)
+    with Server(folder / "study") as server:
+        yield SimpleNamespace(folder=folder, server=server, **studies)
+        assert server.errors == ""
+
+
 def new_device(browser, **options):
     context = browser.new_context(**{"viewport": LAPTOP} | options)
     context.set_default_timeout(PATIENCE_MS)
     return context.new_page()
+
+
+def resize(page, width, height):
+    """The page fits itself after a frame, and then counts what is cut off."""
+    page.set_viewport_size({"width": width, "height": height})
+    for _ in range(2):
+        page.evaluate(FRAMES)
+
+
+def serious_findings(page):
+    found = Axe().run(page, context={"include": [{"fromShadowDom": ["*", ".room"]}]}).response
+    return [v for v in found["violations"] if v["impact"] in ("serious", "critical")]
 
 
 def follow(page, link):

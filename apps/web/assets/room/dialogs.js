@@ -33,7 +33,7 @@ export class Dialogs {
 
   #closed(name) {
     const { room } = this;
-    if (name === "help" && room.item) noteBriefed(room.briefing.seat);
+    if (name === "help" && room.item) noteBriefed(room.edition);
     room.settle();
   }
 

@@ -1,5 +1,6 @@
 // Puts the words of each situation on the page.
 
+import { followsOwn } from "./items.js";
 import * as wording from "./wording.js";
 
 export class Display {
@@ -9,11 +10,20 @@ export class Display {
   }
 
   briefing(briefing) {
-    const { title, instructions, name } = briefing;
-    const texts = { title, instructions, name, welcome: `Welcome, ${name}`, ...wording.task(briefing) };
-    for (const id in texts) Object.assign(this.find(id), { textContent: texts[id], hidden: !texts[id] });
+    this.#write({ title: briefing.title, name: briefing.name, ...wording.task(briefing) });
     this.find("simulated").hidden = !briefing.simulated;
     this.root.classList.toggle("slides", briefing.slides);
+    this.root.classList.toggle("several", briefing.questions.length > 1);
+    this.find("text-keys").hidden = !briefing.questions.some(({ type }) => type === "text");
+  }
+
+  instructions({ briefing: { instructions, name }, rewordings, done }) {
+    const welcome = rewordings && done ? "The instructions have changed" : `Welcome, ${name}`;
+    this.#write({ instructions, welcome });
+  }
+
+  #write(texts) {
+    for (const id in texts) Object.assign(this.find(id), { textContent: texts[id], hidden: !texts[id] });
   }
 
   /** List the keys that steer the image, as pairs of keys and their meaning. */
@@ -44,12 +54,12 @@ export class Display {
     find("feedback").textContent = "";
     find("practice").hidden = !item.practice;
     find("correcting").hidden = !correcting;
-    find("keep").hidden = !item.locked;
+    find("keep").hidden = !followsOwn(item);
     find("flag").hidden = false;
   }
 
-  feedback(truth, answer) {
-    this.find("feedback").textContent = wording.feedback(truth, answer);
+  feedback(words) {
+    this.find("feedback").textContent = words;
     this.find("submit-text").textContent = "Go on";
     this.find("flag").hidden = true;
   }

@@ -14,12 +14,12 @@ export function dropDraft() {
   sessionStorage.removeItem("draft");
 }
 
-export function wasBriefed(seat) {
-  return sessionStorage.getItem("briefed") === seat;
+export function wasBriefed(edition) {
+  return sessionStorage.getItem("briefed") === edition;
 }
 
-export function noteBriefed(seat) {
-  sessionStorage.setItem("briefed", seat);
+export function noteBriefed(edition) {
+  sessionStorage.setItem("briefed", edition);
 }
 
 export function forgetAll() {

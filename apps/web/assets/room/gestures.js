@@ -33,17 +33,19 @@ export class Gestures {
 
   #keyBelongs(event) {
     const { key, repeat } = event;
-    const last = this.#last;
+    const [last, [target]] = [this.#last, event.composedPath()];
     // The F that opens the comment is often its first letter too.
-    const writes = event.composedPath()[0].tagName === "TEXTAREA";
-    if (event.ctrlKey || event.metaKey || (writes && !repeat)) return this.#note({ key }, false);
-    const typesOn = last.typing && performance.now() - last.time < GESTURE_MS;
+    if (event.ctrlKey || event.metaKey || (target.id === "comment" && !repeat)) return this.#note({ key }, false);
+    // Someone who took Enter for a new line writes on, and their letters are no shortcuts.
+    const writesOn = last.writing && /^(\p{L}|Shift)$/u.test(key);
+    const typesOn = (last.typing || writesOn) && performance.now() - last.time < GESTURE_MS;
     const again = key === last.key && (repeat || (!last.typing && this.#soon));
     const belongs = this.#note({ key }, typesOn || again);
     const unheard = !belongs || this.screen() === null;
     const isDigit = /^\d$/.test(key);
     this.#last.typing = unheard && (isDigit || typesOn);
-    if (unheard && isDigit) this.onTypingIgnored();
+    this.#last.writing = target.tagName === "TEXTAREA" && key === "Enter";
+    if (this.#last.typing) this.onTypingIgnored();
     return belongs;
   }
 

@@ -1,8 +1,10 @@
-// The keyboard's shortcuts. They work while the caret is in a scale, where it nearly always is.
+// The keyboard's shortcuts. They work while the caret is in any answer but free text.
 
 const BUTTONS = { "?": "#help", p: "#pause", f: "#flag", b: "#back, #idle-back", k: "#keep" };
 // A digit this soon after one press of the key for zooming out makes that key a minus sign.
 const SIGN_MS = 1500;
+// Safari has ended the composition by the time that it reports the key.
+const COMPOSING = 229;
 
 export function listenToKeys(room) {
   let minus = null;
@@ -10,6 +12,8 @@ export function listenToKeys(room) {
   /** Act on a key, and say whether it was ours. */
   function press(event, target) {
     const { key, repeat } = event;
+    if (target.tagName === "TEXTAREA") return write(event, target);
+    if (key === "-" && room.answers?.takesMinus(target)) return false;
     const afterMinus = Boolean(minus) && performance.now() - minus.time < SIGN_MS;
     const signed = /^\d$/.test(key) && afterMinus && minus.isAlone;
     minus = key === "-" ? { time: performance.now(), isAlone: !afterMinus } : null;
@@ -23,6 +27,15 @@ export function listenToKeys(room) {
     } else {
       return room.medium.press(event) || room.answers.press(key, target, signed);
     }
+    return true;
+  }
+
+  /** In free text. An Enter that ends the composing of a character is part of the writing. */
+  function write({ key, repeat, shiftKey, isComposing, keyCode }, target) {
+    if (isComposing || keyCode === COMPOSING) return false;
+    if (key === "Escape") room.stopWriting();
+    if (key !== "Enter" || shiftKey) return false;
+    if (!repeat) room.enter(target);
     return true;
   }
 

@@ -1,9 +1,9 @@
-// Fits the classes to the screen. A class that nobody sees is a class that nobody chooses.
+// Fits the questions to the screen. An option that nobody sees is an option that nobody chooses.
 
 const SMALL_SCREEN = matchMedia("(max-height: 600px), (max-width: 640px)");
 const LOW_SCREEN = matchMedia("(max-height: 780px)");
 
-export function fitClasses(root, find, count) {
+export function fitQuestions(root, find, count) {
   const [list, more] = [find("answers"), find("more")];
   const fit = () => {
     root.classList.toggle("compact", SMALL_SCREEN.matches || count > 3);
@@ -14,7 +14,7 @@ export function fitClasses(root, find, count) {
 
   const below = () => {
     const { bottom } = list.getBoundingClientRect();
-    return [...list.children].filter((row) => row.getBoundingClientRect().bottom > bottom + 1);
+    return [...list.querySelectorAll(".controls > *")].filter((row) => row.getBoundingClientRect().bottom > bottom + 1);
   };
   list.onscroll = () => {
     more.hidden = list.scrollHeight <= list.clientHeight + more.offsetHeight + 1;
@@ -23,5 +23,5 @@ export function fitClasses(root, find, count) {
   };
   more.onclick = () => (list.scrollTop = below().length ? list.scrollTop + 0.8 * list.clientHeight : 0);
   const observer = new ResizeObserver(() => requestAnimationFrame(list.onscroll));
-  for (const each of [list, list.firstElementChild]) observer.observe(each);
+  for (const each of [list, ...list.children]) observer.observe(each);
 }

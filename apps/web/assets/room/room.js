@@ -1,12 +1,13 @@
 // The rating page. The server decides what is due; this shows it and sends the answers.
 
-import { Choices, Scales } from "./answers.js";
+import { Form } from "./answers/form.js";
 import { Dialogs } from "./dialogs.js";
 import { Display } from "./display.js";
 import * as drafts from "./drafts.js";
 import { GESTURE_MS, Gestures } from "./gestures.js";
+import { stored } from "./items.js";
 import { listenToKeys } from "./keys.js";
-import { fitClasses } from "./layout.js";
+import { fitQuestions } from "./layout.js";
 import { Pictures } from "./media/pictures.js";
 import { Slides } from "./media/slides.js";
 import { Track } from "./media/track.js";
@@ -14,7 +15,6 @@ import { Refusal, Server } from "./server.js";
 import { ABSENCE_SECONDS, Stopwatch } from "./stopwatch.js";
 import * as wording from "./wording.js";
 
-const ANSWERS = { confidence: Scales, choice: Choices };
 const WAITING_POLL_MS = 20_000;
 const TOUCH_SCREEN = matchMedia("(pointer: coarse)");
 
@@ -24,6 +24,7 @@ export class Room {
   item = null;
   busy = false;
   turn = 0;
+  rewordings = null;
 
   constructor(root) {
     this.root = root;
@@ -35,7 +36,8 @@ export class Room {
 
     find("submit").onclick = () => this.submit();
     find("back").onclick = find("idle-back").onclick = () => this.goBack();
-    find("answers").oninput = find("answers").onpointerdown = () => this.noteEdit();
+    // Whoever turns to the image means the next letter to steer it.
+    find("viewer").addEventListener("pointerdown", () => this.stopWriting(), true);
     find("keep").onclick = () => this.keep();
     find("leave").onsubmit = () => this.leave();
 
@@ -126,6 +128,11 @@ export class Room {
       return this.stop(wording.displaced(view.briefing, this.briefing));
     }
     if (!this.briefing) this.brief(view.briefing);
+    if (view.rewordings !== this.rewordings) {
+      if (!view.briefing) return this.show(await this.server.call(""), correcting);
+      this.rewordings = view.rewordings;
+      this.display.instructions(view);
+    }
     const wanted = correcting ? view.previous : view.item;
     const loaded = wanted && (await this.medium.load(wanted));
     const item = loaded ? wanted : null;
@@ -147,29 +154,36 @@ export class Room {
     const draft = correcting ? {} : drafts.draftFor(item.ticket);
     this.stopwatch.reset(draft.seconds ?? 0);
     this.track.reset(draft.track ?? []);
+    const { hasCaret } = this; // It may be in a question that this case does not ask.
     this.answers.describe(item);
-    this.answers.draft = draft.answer ?? item.answer;
+    this.answers.draft = draft.answer ?? stored(item, "answer");
     if (!find("more").hidden) find("answers").scrollTop = 0;
-    if (this.hasCaret) this.answers.focus();
+    if (hasCaret) this.answers.focus();
     this.medium.show(item, loaded, this.view);
-    if (!this.view.done && !drafts.wasBriefed(this.briefing.seat)) this.dialogs.open("help");
+    if ((!this.view.done || this.rewordings) && !drafts.wasBriefed(this.edition)) this.dialogs.open("help");
+  }
+
+  /** Names this reader's instructions, as they are now worded. */
+  get edition() {
+    return `${this.briefing.seat}${this.rewordings}`;
   }
 
   brief(briefing) {
     const { find, server, display } = this;
     this.briefing = briefing;
-    const { classes } = briefing;
     display.briefing(briefing);
-    this.answers = new ANSWERS[briefing.answer](find, classes, () =>
-      find("submit").setAttribute("aria-disabled", this.answers.answer === null),
-    );
-    fitClasses(this.root, find, classes.length);
+    this.answers = new Form(find, briefing.questions, () => {
+      find("submit").setAttribute("aria-disabled", this.answers.answer === null);
+      this.noteEdit();
+    });
+    fitQuestions(this.root, find, this.answers.lines);
     const [onView, onLost] = [(view) => this.track.note(view), () => this.showDue()];
-    this.medium = new (briefing.slides ? Slides : Pictures)({ find, server, display, classes, onView, onLost });
+    const firstChoice = (item) => this.answers.firstChoice(item);
+    this.medium = new (briefing.slides ? Slides : Pictures)({ find, server, display, firstChoice, onView, onLost });
   }
 
   noteEdit() {
-    if (!this.busy) this.say(this.answers.mistake, true);
+    if (!this.busy) this.say(this.answers.warning, true);
   }
 
   enter(target) {
@@ -193,16 +207,20 @@ export class Room {
       const view = await this.server.send(path, body, "answer").finally(() => clearTimeout(slow));
       this.say("✓ Saved");
       if (!this.correcting) this.item.isSaved = true;
-      return view.feedback ? this.showFeedback(view, answer) : this.show(view);
+      return this.showFeedback(view, answer) || this.show(view);
     });
   }
 
+  /** Says whether there was any: a case that is not for practice, or has no truth, gets none. */
   showFeedback(view, answer) {
+    const words = wording.feedback(this.briefing.questions, view.feedback ?? {}, answer);
+    if (!words) return false;
     this.afterFeedback = view;
-    this.display.feedback(view.feedback, answer);
+    this.display.feedback(words);
     // For so long, another press is the second half of the one that saved.
     this.find("submit").setAttribute("aria-disabled", true);
-    setTimeout(() => this.answers.onChange(), GESTURE_MS + 20);
+    setTimeout(() => this.afterFeedback && this.find("submit").setAttribute("aria-disabled", false), GESTURE_MS + 20);
+    return true;
   }
 
   goBack() {
@@ -217,12 +235,21 @@ export class Room {
 
   keep() {
     if (this.answers.frozen) return;
-    this.answers.draft = this.item.locked;
+    this.answers.draft = stored(this.item, "locked");
     if (this.hasCaret || !TOUCH_SCREEN.matches) this.answers.focus();
   }
 
+  get caret() {
+    return this.root.getRootNode().activeElement;
+  }
+
   get hasCaret() {
-    return this.find("answers").contains(this.root.getRootNode().activeElement);
+    return this.find("answers").contains(this.caret);
+  }
+
+  /** Take the caret out of free text, so that the shortcuts work again. */
+  stopWriting() {
+    if (this.hasCaret && this.caret.tagName === "TEXTAREA") this.find("submit").focus({ preventScroll: true });
   }
 
   /** Hand control back to the reader. A caret that is in a scale stays just where it is. */

@@ -1,29 +1,38 @@
 // What the page says in each situation.
 
+import { withUnit } from "./answers/numbers.js";
+
 export const ARMS = { unaided: "Without the model", aided: "With the model", label: "Labelling" };
 
-export function task({ labelling, sequential, slides }) {
+const HINTS = {
+  confidence: "0 is certainly not, 100 is certainly. They need not add up.",
+  scale: "Any number from 0 to 100.",
+  choice: "Choose one.",
+  grade: "Choose one. The lowest comes first.",
+  number: "Type it, or set it on the scale.",
+  text: "Enter goes on. Shift+Enter starts a new line.",
+};
+
+export function task({ labelling, sequential, slides, questions }) {
   const unit = slides ? "case" : "image";
-  const steering = slides
-    ? "Drag to move a slide, and scroll or pinch to zoom. Where you look, and for how long, is recorded with each answer."
-    : "";
-  if (labelling) {
-    return {
-      question: "Which class is this?",
-      hint: "Choose one. Nobody else sees your label while they work.",
-      task: `Choose one class for each ${unit}, or “no cells” if it holds none.`,
-      steering,
-    };
-  }
+  const [{ text, type }, ...others] = questions;
+  const privacy = labelling ? " Nobody else sees your label while they work." : "";
+  const model = sequential
+    ? " Your answer is then locked; you see what the model found, and answer again."
+    : ` For some ${unit}s you also see what the model found.`;
+  // A study that lists no questions has one without a text.
+  const [question, duty] = labelling
+    ? ["Which class is this?", `Choose one class for each ${unit}, or “no cells” if it holds none.`]
+    : ["How confident are you?", `For each ${unit}, give your confidence in every class, from 0 to 100.`];
+  const listed = `For each ${unit}, answer the ${others.length ? "questions" : "question"} beside it.`;
+  const more = questions.some(({ when }) => when) ? " Some answers bring up another." : "";
   return {
-    question: "How confident are you?",
-    hint: "0 is certainly not, 100 is certainly. They need not add up.",
-    task:
-      `For each ${unit}, give your confidence in every class, from 0 to 100. ` +
-      (sequential
-        ? "Your answer is then locked; you see what the model found, and answer again."
-        : `For some ${unit}s you also see what the model found.`),
-    steering,
+    question: others.length ? "Your answers" : text || question,
+    hint: others.length ? "" : HINTS[type] + privacy,
+    task: (text ? listed + more : duty) + (labelling ? "" : model),
+    steering: slides
+      ? "Drag to move a slide, and scroll or pinch to zoom. Where you look, and for how long, is recorded with each answer."
+      : "",
   };
 }
 
@@ -48,7 +57,7 @@ export function idle({ state, opens_at: opensAt, final_at: finalAt, done }) {
     "Nothing to settle just now",
     finalAt
       ? `The labellers have finished, but until ${when(finalAt)} a correction can still add a case. Keep this page open, or look again then.`
-      : "Cases appear here when the two labellers disagree.",
+      : "Cases appear here when the labellers disagree.",
   ];
 }
 
@@ -79,9 +88,23 @@ function when(seconds, dateStyle) {
   return new Date(Math.ceil(seconds / 60) * 60_000).toLocaleString([], { dateStyle, timeStyle: "short" });
 }
 
-export function feedback(truth, answer) {
-  const yours = typeof answer === "string" ? `You chose ${answer}.` : `You gave it ${answer[truth]}.`;
-  return `The reference label is ${truth}. ${yours}`;
+/** A line for each question that has a truth. */
+export function feedback(questions, truths, answers) {
+  const known = questions.filter(({ name }) => Object.hasOwn(truths, name));
+  return known
+    .map((question) => {
+      const about = questions.length > 1 ? `${question.text.replace(/[?:.]$/, "")}: the` : "The";
+      return `${about} reference ${compared(question, truths[question.name], answers[question.name] ?? null)}`;
+    })
+    .join("\n");
+}
+
+function compared({ type, unit, options }, truth, answer) {
+  const reference = type === "number" ? `is ${withUnit(truth, unit)}.` : `label is ${truth}.`;
+  if (answer === null) return reference;
+  if (type === "number") return `${reference} You gave ${withUnit(answer, unit)}.`;
+  if (type === "scale") return `${reference} You gave ${options[1]} ${answer}.`;
+  return `${reference} ${type === "confidence" ? `You gave it ${answer[truth]}` : `You chose ${answer}`}.`;
 }
 
 export function displaced(now, before) {

@@ -8,10 +8,8 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from reader_study.study.tracks import table, views
-from tests.apps.web.driver import RatingPage, answers
+from tests.apps.web.driver import FRAMES, RatingPage, answers
 from tests.reader_study.study.media.helpers import slide_pixels
-
-FRAMES = "() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
 
 
 class SlidePage(RatingPage):

@@ -1,12 +1,11 @@
-import time
-
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.apps.web.driver import (
+    A_WHILE_LATER,
     OVERFLOW,
     PHONE,
+    STOP_TIME,
     TABLET,
     RatingPage,
     Server,
@@ -14,8 +13,10 @@ from tests.apps.web.driver import (
     follow,
     http_client,
     link_for,
+    new_device,
     press,
-    sign_in,
+    resize,
+    serious_findings,
     typed,
     values,
 )
@@ -28,11 +29,6 @@ STUDIES = {
     "sequential": {"design": "sequential", "practice": 1, "sample": 3, "simulated": True},
     "labelling": {"design": "labelling", "sample": 2},
 }
-
-
-def serious_findings(page):
-    found = Axe().run(page, context={"include": [{"fromShadowDom": ["*", ".room"]}]}).response
-    return [v for v in found["violations"] if v["impact"] in ("serious", "critical")]
 
 
 def test_both_arms_by_keyboard_alone_up_to_the_washout(site, visit):
@@ -91,8 +87,7 @@ def test_the_page_fits_a_laptop_and_passes_axe(site, visit):
     room.fill([40])
     assert (room.arm, serious_findings(page)) == ("aided", [])
     for height, least_tile in ((768, 650), (640, 540)):  # The screen, and a browser's share of it.
-        page.set_viewport_size({"width": 1366, "height": height})
-        page.wait_for_timeout(300)
+        resize(page, 1366, height)
         assert room.root.evaluate(OVERFLOW) == []
         assert page.locator("img.tile").bounding_box()["width"] > least_tile
 
@@ -143,8 +138,7 @@ def test_a_tablet_needs_only_fingers(site, visit):
     room.wait_to_leave(ticket)
     assert values(site.crossover, "f") == [pytest.approx([10, 50, 90], abs=1)]
     assert room.root.evaluate(OVERFLOW) == []
-    page.set_viewport_size({"width": 1024, "height": 768})
-    page.wait_for_timeout(300)
+    resize(page, 1024, 768)
     assert room.root.evaluate(OVERFLOW) == []
 
 
@@ -210,19 +204,19 @@ def test_reading_time_leaves_out_hidden_and_paused_time(site, visit):
       Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
       document.dispatchEvent(new Event("visibilitychange"));
     }"""
-    began = time.monotonic()
+    page.evaluate(STOP_TIME)
     room.rate([1, 2, 3])
-    time.sleep(0.5)
+    page.evaluate(A_WHILE_LATER)
     page.evaluate(hide, True)
-    time.sleep(1.5)
+    page.evaluate(A_WHILE_LATER)
     page.evaluate(hide, False)
     page.keyboard.type("p")
     expect(page.locator("img.tile")).to_be_hidden()
-    time.sleep(1.5)
+    page.evaluate(A_WHILE_LATER)
     page.keyboard.press("Enter")
     expect(page.locator("img.tile")).to_be_visible()
     room.rate([1, 2, 3])
-    assert 0.5 <= answers(site.crossover, "g")[1].seconds <= time.monotonic() - began - 3
+    assert answers(site.crossover, "g")[1].seconds == 2
 
 
 def test_practice_feedback_then_lock_and_see_the_model(site, visit):
@@ -345,9 +339,8 @@ def test_a_phone_shows_every_scale_and_a_swipe_sets_none(site, visit):
 
     page.locator("#submit").tap(force=True)
     expect(page.locator("#status")).to_contain_text("Give “scc” a number")
-    page.set_viewport_size({"width": 911, "height": 417})  # A small laptop, zoomed in.
     room.fill([11, 12])
-    page.wait_for_timeout(300)
+    resize(page, 911, 417)  # A small laptop, zoomed in.
     assert room.root.evaluate(OVERFLOW) == []
 
 
@@ -366,7 +359,9 @@ def test_an_absence_pauses_the_page_and_is_no_reading_time(site, visit, reader, 
 
 @pytest.mark.parametrize("mangled", ["{}#{}).", "{}#{}?utm_source=mail", "{}%23{}", "{}/#{}"])
 def test_a_link_that_a_mail_program_changed_still_signs_in(site, chromium, mangled):
-    page = sign_in(chromium, mangled.format(*link_for(site.crossover, "o").split("#")))
+    page = new_device(chromium)
+    page.route("**/static/**", lambda route: route.abort())  # Streamlit has no part in this.
+    follow(page, mangled.format(*link_for(site.crossover, "o").split("#")))
 
-    assert RatingPage(page).reading
+    assert page.request.get(f"{site.server.url}/api/room").json()["briefing"]["name"] == "o"
     page.context.close()

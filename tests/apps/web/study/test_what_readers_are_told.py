@@ -81,7 +81,7 @@ def test_instructions_open_for_the_next_reader_in_a_tab_and_until_they_are_read(
 def test_an_adjudicator_gets_instructions_with_their_first_case_and_no_early_goodbye(site, visit):
     study = site.labelling
     page = visit(study, "cyd")
-    expect(page.locator(".idle")).to_contain_text("when the two labellers disagree")
+    expect(page.locator(".idle")).to_contain_text("when the labellers disagree")
     ann, bob = study.room("ann"), study.room("bob")
     for room in (ann, bob):
         while due := room.due():

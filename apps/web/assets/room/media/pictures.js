@@ -19,8 +19,8 @@ export class Pictures {
   #room = {};
   #pointers = new Map();
 
-  constructor({ find, server, display, classes }) {
-    Object.assign(this, { find, server, display, classes });
+  constructor({ find, server, display, firstChoice }) {
+    Object.assign(this, { find, server, display, firstChoice });
     this.shelf = new Shelf((ticket) => orMissing(server.picture(ticket, "tile")));
     this.surroundings = new Surroundings({ find, server, display });
     this.stage = find("stage");
@@ -131,12 +131,12 @@ export class Pictures {
   }
 
   #explain(image) {
-    const { advice } = this.item;
+    const first = this.firstChoice(this.item);
     const legend = this.find("legend");
     legend.hidden = !image.isConnected;
     legend.dataset.kind = image.dataset.kind ??= legendFor(image, this.tile);
     // A protocol that hides the scores hides their ranking too.
-    this.find("top-class").textContent = advice ? `${this.classes[advice.indexOf(Math.max(...advice))]}, ` : "";
+    this.find("top-class").textContent = first ? `${first}, ` : "";
   }
 
   #drag(event) {

@@ -1,5 +1,6 @@
 // Cases that are trays of whole slides. `Pictures` has the same methods.
 
+import { followsOwn } from "../items.js";
 import { Microscope } from "./microscope.js";
 import { afterPaint, Shelf } from "./shelf.js";
 
@@ -26,7 +27,7 @@ export class Slides {
     const [{ viewer }, before] = [this.microscope, this.#shown];
     if (!before) this.display.keys(viewer.constructor.KEYS);
     // A locked answer is followed by the model's view of the same case, just where it was left.
-    const keepView = Boolean(item.locked) && item.ticket === before?.next;
+    const keepView = followsOwn(item) && item.ticket === before?.next;
     const isNew = tray !== before?.tray;
     this.#shown = { tray, next: item === view.item ? view.upcoming : null };
     if (isNew) viewer.show(tray, { keepView, resume: true });
