@@ -10,7 +10,14 @@ from typer.testing import CliRunner
 from apps.cli import app
 from reader_study.study import open_study, verify_study
 from reader_study.study.room import NotDueError
-from tests.reader_study.study.helpers import DAY, SECRET, make_asking_study, make_study, read, scores
+from tests.reader_study.study.helpers import (
+    DAY,
+    SECRET,
+    make_asking_study,
+    make_study,
+    read,
+    scores,
+)
 from tiletrial_core.errors import InputError
 
 FOUR = ["ann", "bob", "cyd", "dee"]
