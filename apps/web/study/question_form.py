@@ -33,7 +33,8 @@ _TYPES = {
 # A question keeps its number while others are removed, and so keeps what was typed into it.
 _NUMBERS, _LAST_NUMBER = "question numbers", "last question number"
 _SOURCE = re.compile(
-    r"(?:(?P<file>.+\.(?:csv|tsv|txt|xlsx)) *(?::|$) *)?(?P<column>.*?)(?: *[*×] *(?P<factor>[\d.]+))?",
+    r"(?:(?P<file>.+\.(?:csv|tsv|txt|xlsx)) *(?::|$) *)?"
+    r"(?P<column>.*?)(?: *[*×] *(?P<factor>[\d.]+))?",
     re.IGNORECASE,
 )
 
