@@ -17,6 +17,8 @@ from tiletrial_core.tables.sheets import Sheet, Table, read_sheet, write_csv
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".heic", ".heif")
 
 CHECKSUM_DIGITS = 16
+# How a column's name ends if it holds the paths of drawings, such as where it hurts.
+DRAWING = "_map"
 
 _PATHS = ("image", "source")
 _GROUPS = ("label", "slide", "patient")
@@ -75,7 +77,8 @@ def write_cases(cases: pd.DataFrame, path: PathLike) -> None:
     """Write a case table. Files in or near its folder get relative paths, so a project can move."""
     folder = Path(path).resolve().parent
     near = [each for each in (folder, *folder.parents[:_LEVELS_UP]) if each != each.parent]
-    paths = {column: cases[column].astype(str) for column in _PATHS if column in cases}
+    files = (name for name in cases if name in _PATHS or name_key(name).endswith(DRAWING))
+    paths = {column: cases[column].astype(str) for column in files}
     for column in paths:
         for level, each in enumerate(near):
             inside = paths[column].str.startswith(prefix := each.as_posix() + "/")

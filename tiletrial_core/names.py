@@ -49,8 +49,6 @@ def name_key(text: str) -> str:
     """The key under which `Low risk`, `low-risk` and `LOW_RISK` are one name, but not `HER2-`."""
     if text.isascii() and text.isalnum():  # Most identifiers, of which there are very many.
         return text.lower()
-    if text.isascii() and text.isalnum():  # As most of a large table's names are.
-        return text.lower()
     return _GAPS.sub("_", unicodedata.normalize("NFC", text).strip().casefold())
 
 

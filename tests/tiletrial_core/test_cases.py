@@ -91,6 +91,13 @@ def test_a_table_beside_its_images_moves_with_the_project(tmp_path, table):
     assert list(found) == [str(tmp_path / "after/tiles/a.png"), "/elsewhere/b.png"]
 
 
+def test_a_drawing_is_written_relative_to_the_table_as_its_image_is(tmp_path):
+    files = {"image": [tmp_path / "a.jpg"] * 2, "Pain Map": [tmp_path / "a-pain.png", None]}
+    write_cases(pd.DataFrame({"case": ["a", "b"], **files}), tmp_path / "cases.csv")
+
+    assert (tmp_path / "cases.csv").read_text().split()[-2:] == ["a,a.jpg,a-pain.png", "b,a.jpg,"]
+
+
 def test_a_link_back_to_a_parent_lists_no_image_twice(tmp_path):
     (tmp_path / "scc").mkdir()
     (tmp_path / "scc/a.png").touch()

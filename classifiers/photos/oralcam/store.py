@@ -14,8 +14,9 @@ from filelock import FileLock
 from PIL import Image
 
 from classifiers.images.photographs import bare_jpeg
-from classifiers.photos.oralcam.data.columns import ANSWER, MAP
+from classifiers.photos.oralcam.data.columns import ANSWER
 from classifiers.photos.oralcam.data.priors import Priors
+from tiletrial_core.cases import DRAWING
 from tiletrial_core.errors import InputError
 from tiletrial_core.files import MEGABYTE, PathLike, write_bytes
 from tiletrial_core.folders import claim_folder
@@ -128,7 +129,7 @@ def _files(
 
 
 def _row(exam: str, case: str, drawings: Sequence[str]) -> Row:
-    maps = {name + MAP: f"{exam}/{case}-{name}.png" for name in drawings}
+    maps = {name + DRAWING: f"{exam}/{case}-{name}.png" for name in drawings}
     return {"case": case, "image": f"{exam}/{case}.jpg", "patient": exam} | maps
 
 

@@ -9,11 +9,12 @@ import pandas as pd
 
 from classifiers.photos.oralcam.data.guide import Guide
 from classifiers.photos.oralcam.data.priors import Priors, read_drawing
+from tiletrial_core.cases import DRAWING
 from tiletrial_core.errors import InputError
 from tiletrial_core.names import NO, YES, name_key
 from tiletrial_core.tables.sheets import NO_VALUE, Table
 
-LABEL, ANSWER, MAP = "label_", "answer_", "_map"
+LABEL, ANSWER = "label_", "answer_"
 MAX_CHOICES = 30
 
 _PRESENT = dict.fromkeys(YES, 1) | dict.fromkeys(NO, 0)
@@ -46,8 +47,8 @@ class Columns:
                 found.labels[column[len(LABEL) :].strip(" _-")] = column
             elif key.startswith(ANSWER) or key in asked:
                 found.answers[key.removeprefix(ANSWER)] = column
-            elif key.endswith(MAP):
-                found.maps[key.removesuffix(MAP)] = column
+            elif key.endswith(DRAWING):
+                found.maps[key.removesuffix(DRAWING)] = column
             elif guide.advice_for(column):
                 found.labels[column] = column
             else:
