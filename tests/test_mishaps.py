@@ -22,6 +22,7 @@ ORALCAM = "train marks -o out --recipe oralcam.toml --annotations marks/boxes.js
 # A command, and a file that it writes only when it has gone well.
 WRITERS = {
     "tile slides -o out --size 32": "out/cases.csv",
+    "embed slides -o out --model model": "out/a.h5",
     "train tiles -o out --recipe recipe.toml": "out/report.html",
     "compare tiles -o out --recipe recipe.toml --seeds 2": "out/report.html",
     ORALCAM: "out/model.json",
