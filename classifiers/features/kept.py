@@ -9,7 +9,7 @@ import numpy as np
 from filelock import FileLock
 
 from classifiers.features.journal import KEY_BYTES, Journal
-from classifiers.features.store import key_of, store_folder
+from classifiers.features.store import TILES, key_of, make_room, store_folder
 from tiletrial_core.progress import progress
 
 
@@ -45,7 +45,8 @@ def keep_features(
     >>> kept.read(np.array([2, 1])).tolist()
     [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0]]
     """
-    folder = (folder or store_folder()) / "tiles" / key_of(key)
+    store = folder or store_folder()
+    folder = store / TILES / key_of(key)
     folder.mkdir(parents=True, exist_ok=True)
     keys = [hashlib.sha256(each).digest()[:KEY_BYTES] for each in hashes.astype(bytes).tolist()]
     # Runs on the same images wait for each other, and other runs write other journals.
@@ -60,6 +61,7 @@ def keep_features(
             theirs = journal.keys()
             rows = journal.sound_rows(row for row, each in enumerate(theirs) if each in wanted)
             found |= {theirs[row]: (number, row) for row in rows}
+        make_room(store, {own.path} | {journals[number].path for number, _ in found.values()})
         first_rows = {each: row for row, each in reversed([*enumerate(keys)]) if each not in found}
         if missing := sorted(first_rows.values()):
             vectors = _with_progress(encode(np.array(missing)), len(missing))

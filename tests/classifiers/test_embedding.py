@@ -12,6 +12,7 @@ from classifiers.features.files import open_features
 from classifiers.features.options import CuttingOptions
 from classifiers.features.slides.encoding import Encoding, encode_slide
 from classifiers.features.slides.planning import SlideOrder, key_slide
+from classifiers.features.store import SLIDES
 from classifiers.inference.slides.embedded import embedder_of, gather_features
 from classifiers.networks.engines import Engine
 from tests.classifiers.features import foreign
@@ -83,7 +84,7 @@ def test_no_slide_is_embedded_twice_whatever_its_name(run, cluster, tmp_path):
 
 def test_training_keeps_features_in_the_store_and_embed_finds_them(run, cluster, tmp_path):
     cohort = gather_features("in", TINY, CuttingOptions(mpp=1, float32=True), scheduler=cluster)
-    assert {slide.file.path.parent for slide in cohort.slides} == {tmp_path / "store/slides"}
+    assert {slide.file.path.parent for slide in cohort.slides} == {tmp_path / "store" / SLIDES}
     assert run().encoded == 0
 
 
@@ -94,6 +95,14 @@ def test_a_folder_takes_one_encoder_and_one_scale(run):
             with pytest.raises(InputError, match="another encoder or scale"):
                 run(slides, **other)
     assert run("in/b.svs").encoded == 1
+
+
+def test_another_hospitals_slide_of_the_same_name_does_not_replace_a_file(run, tmp_path):
+    first = run("in/a.svs").files["a"].read()
+    (tmp_path / "other").mkdir()
+    with pytest.raises(InputError, match="another slide of that name"):
+        run(write_slide(tmp_path / "other/a.svs", seed=7))
+    assert (open_features("out/a.h5").read() == first).all()
 
 
 def test_bad_slides_do_not_stop_the_others(run, tmp_path):

@@ -51,24 +51,27 @@ def embed_slides(
         found = destination.find(keyed, how)
         result.files = destination.place(keyed, found)
         # Copies of one slide need one pass between them.
-        first = {x.key: name for name, x in reversed(keyed.items()) if name not in result.files}
-        if first and not scheduler:
-            announce_device()
-        for key, name in reversed(first.items()):
+        wanted: dict[str, dict[str, KeyedSlide]] = {}
+        for name in (name for name in keyed if name not in result.files):
+            wanted.setdefault(keyed[name].key, {})[name] = keyed[name]
+        if wanted:
+            destination.announce(len(wanted))
+            if not scheduler:
+                announce_device()
+        for key, (name, *_) in wanted.items():
             target = destination.target(name, key)
             executor.submit(_encode, workers > 1, how, keyed[name], name, target, tag=name)
         for done, task in enumerate(executor.finished(), start=1):
             name, key = task.tag, keyed[task.tag].key
-            copies = {other: slide for other, slide in keyed.items() if slide.key == key}
             if failure := failure_of(task, slides[name]):
-                result.failures |= dict.fromkeys(copies, failure)
+                result.failures |= dict.fromkeys(wanted[key], failure)
             else:
                 written = open_features(destination.target(name, key))
-                result.files |= destination.place(copies, {key: written})
+                result.files |= destination.place(wanted[key], {key: written})
                 result.encoded.append(name)
                 for warning in task.result():
                     note(f"{name}: {warning}")
-            note(f"{'Failed' if failure else 'Embedded'} {done:,} of {len(first):,}: {name}")
+            note(f"{'Failed' if failure else 'Embedded'} {done:,} of {len(wanted):,}: {name}")
     destination.tidy({name: keyed[name] for name in result.files})
     return result
 

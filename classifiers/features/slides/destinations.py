@@ -1,7 +1,7 @@
 """Where a cohort's feature files go: into the store, or into a folder under their slides' names."""
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,10 +14,12 @@ from classifiers.features.slides.embedder import Embedder
 from classifiers.features.slides.encoding import UNFINISHED_FOLDER, Encoding
 from classifiers.features.slides.planning import KeyedSlide
 from classifiers.features.spaces import scales_differ
-from classifiers.features.store import kept_slide, known_places, remember
+from classifiers.features.store import kept_slide, known_places, make_room, remember
 from classifiers.features.writing import name_slide
 from tiletrial_core.errors import InputError
 from tiletrial_core.files import replacing
+from tiletrial_core.progress import note
+from tiletrial_core.wording import counted
 
 Keyed = Mapping[str, KeyedSlide]
 
@@ -31,9 +33,15 @@ class InStore:
     def target(self, name: str, key: str) -> Path:
         return kept_slide(self.store, key)
 
+    def announce(self, count: int) -> None:
+        note(f"Embedding {counted(count, 'slide')}. Later runs find the features in {self.store}.")
+
     def find(self, slides: Keyed, how: Encoding) -> dict[str, FeatureFile]:
         """The files that exist already, by their keys."""
-        keys = {slide.key for slide in slides.values()}
+        self.tidy(slides)
+        return self._known({slide.key for slide in slides.values()}, how)
+
+    def _known(self, keys: Collection[str], how: Encoding) -> dict[str, FeatureFile]:
         places = ((path, key) for key in keys for path in known_places(self.store, key))
         return {key: file for path, key in places if (file := how.usable(path, key))}
 
@@ -43,6 +51,7 @@ class InStore:
 
     def tidy(self, slides: Keyed) -> None:
         """Remove what the finished files replace."""
+        make_room(self.store, (kept_slide(self.store, slide.key) for slide in slides.values()))
 
 
 @dataclass
@@ -54,48 +63,53 @@ class InFolder(InStore):
     def target(self, name: str, key: str) -> Path:
         return self.folder / f"{name}.h5"
 
+    def announce(self, count: int) -> None:
+        note(f"Embedding {counted(count, 'slide')}.")
+
     def find(self, slides: Keyed, how: Encoding) -> dict[str, FeatureFile]:
-        present = self._present()
+        present, paths = self._present(), {slide.facts.path for slide in slides.values()}
+        keys = {slide.key for slide in slides.values()}
         for file in present:
             self._refuse_other_kind(file, how.embedder, slides)
-        own = {file.key: file for file in present if how.usable(file.path, file.key)}
-        return super().find(slides, how) | own
+            if (slide := slides.get(file.path.stem)) and file.key not in keys:
+                _refuse_namesake(file, slide, paths)
+        own = {file.key: file for file in present if how.accepts(file)}
+        return self._known(keys - own.keys(), how) | own
 
     def place(self, slides: Keyed, found: dict[str, FeatureFile]) -> dict[str, FeatureFile]:
         targets = {
             name: self.target(name, each.key) for name, each in slides.items() if each.key in found
         }
+        placed = {}
         # No copy takes its place before all are made, since two slides may have swapped names.
         with ExitStack() as copies:
             for name, target in targets.items():
                 slide, source = slides[name], found[slides[name].key]
-                if not _is_in_place(target, slide, source):
+                if file := _in_place(target, slide, source):
+                    placed[name] = file
+                else:
                     copy = shutil.copyfile(source.path, copies.enter_context(replacing(target)))
-                    with h5py.File(copy, "r+", locking=False) as file:
-                        name_slide(file, name, slide.facts.path)
+                    with h5py.File(copy, "r+", locking=False) as opened:
+                        name_slide(opened, name, slide.facts.path)
         for name, target in targets.items():
             remember(self.store, slides[name].key, target)
-            found[slides[name].key] = open_features(target)
-        return {name: open_features(target) for name, target in targets.items()}
+        return {name: placed.get(name) or open_features(path) for name, path in targets.items()}
 
     def tidy(self, slides: Keyed) -> None:
         """A renamed slide's earlier file would otherwise pass for one more slide."""
-        present, paths = self._present(), {slide.facts.path for slide in slides.values()}
-        current = {file.key for file in present if file.path.stem in slides}
-        for file in present:
-            source = file.slide.path
-            is_gone = source in paths or not wsi.slide_file(Path(source)).exists()
-            if file.path.stem not in slides and file.key in current and is_gone:
+        paths, keys = {x.facts.path for x in slides.values()}, {x.key for x in slides.values()}
+        for file in self._present(apart_from=slides):
+            if file.key in keys and (file.slide.path in paths or not _source_exists(file)):
                 file.path.unlink()
         work = self.folder / UNFINISHED_FOLDER
         if not any(work.glob("*.vectors")):
             shutil.rmtree(work, ignore_errors=True)
 
-    def _present(self) -> list[FeatureFile]:
+    def _present(self, apart_from: Collection[str] = ()) -> list[FeatureFile]:
         files = []
         for path in sorted(self.folder.glob("[!.]*.h5")):
             with suppress(InputError):  # A damaged one is made again.
-                files.append(open_features(path))
+                files += [] if path.stem in apart_from else [open_features(path)]
         return files
 
     def _refuse_other_kind(self, file: FeatureFile, embedder: Embedder, slides: Keyed) -> None:
@@ -110,9 +124,24 @@ class InFolder(InStore):
             )
 
 
-def _is_in_place(target: Path, slide: KeyedSlide, source: FeatureFile) -> bool:
+def _refuse_namesake(file: FeatureFile, slide: KeyedSlide, paths: Collection[str]) -> None:
+    """Two hospitals may each have a slide `1`. A new scan at the same path is no such case."""
+    if file.slide.checksum != slide.facts.checksum and file.slide.path not in paths:
+        raise InputError(
+            f"{file.path} holds the features of {file.slide.path or 'another slide'}, and "
+            f"{slide.facts.path} is another slide of that name. Choose a new folder, or delete "
+            "the file to have it replaced."
+        )
+
+
+def _source_exists(file: FeatureFile) -> bool:
+    return wsi.slide_file(Path(file.slide.path)).exists()
+
+
+def _in_place(target: Path, slide: KeyedSlide, source: FeatureFile) -> FeatureFile | None:
     with suppress(InputError):
-        file = open_features(target)
+        file = source if source.path == target else open_features(target)
         wanted = slide.key, slide.facts.path, source.precision
-        return (file.key, file.slide.path, file.precision) == wanted
-    return False
+        if (file.key, file.slide.path, file.precision) == wanted:
+            return file
+    return None

@@ -35,9 +35,12 @@ class Encoding(NamedTuple):
         """The file at this path, if it is whole and holds these very features."""
         with suppress(InputError):
             file = open_features(path)
-            if file.key == key and (file.precision == "float32" or not self.float32):
+            if file.key == key and self.accepts(file):
                 return file
         return None
+
+    def accepts(self, file: FeatureFile) -> bool:
+        return file.precision == "float32" or not self.float32
 
 
 def encode_slide(how: Encoding, keyed: KeyedSlide, name: str, target: Path) -> tuple[str, ...]:

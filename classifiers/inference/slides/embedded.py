@@ -115,8 +115,6 @@ def gather_features(
     slides = dict(zip(wsi.slide_names(found), found, strict=True))
     rows, embedder, store = _rows(options, slides, False), embedder.identified(), store_folder()
     done = embed_slides(slides, rows, embedder, options, InStore(store), workers, scheduler)
-    if done.encoded:
-        note(f"Their features are kept for later runs, in {store}.")
     for name, file in done.files.items():  # The store knows a slide by its first name.
         tiling = replace(file.tiling, slide=file.slide._replace(path=str(slides[name])))
         done.files[name] = replace(file, tiling=tiling)

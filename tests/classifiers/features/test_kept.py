@@ -1,8 +1,12 @@
+import os
+import time
+
 import numpy as np
 import pytest
 
 from classifiers.features.kept import keep_features
 from classifiers.features.store import store_folder
+from tiletrial_core.errors import InputError
 
 VECTORS = np.random.default_rng(0).normal(size=(10, 6)).astype(np.float32)
 
@@ -47,5 +51,26 @@ def test_a_damaged_vector_is_encoded_again(tmp_path):
 
 
 def test_only_its_owner_reads_the_store(tmp_path, monkeypatch):
-    monkeypatch.setenv("TILETRIAL_FEATURES", str(tmp_path / "new"))
-    assert store_folder().stat().st_mode & 0o777 == 0o700
+    tmp_path.chmod(0o755)
+    monkeypatch.setenv("TILETRIAL_FEATURES", str(tmp_path))
+    encoded([0], store_folder())
+    assert {part.stat().st_mode & 0o777 for part in tmp_path.iterdir()} == {0o700}
+
+
+def test_a_full_store_loses_what_was_unused_longest_and_nothing_else(tmp_path, monkeypatch):
+    (tmp_path / "notes.txt").write_text("The user's own.")
+    for image in range(4):  # Each takes 48 bytes.
+        encoded([image], tmp_path)
+        for file in tmp_path.rglob("*.*"):
+            os.utime(file, (time.time(), file.stat().st_mtime - 2 * 24 * 3600))
+    monkeypatch.setenv("TILETRIAL_FEATURES_GB", "150e-9")
+    assert encoded([0], tmp_path) == []
+    assert encoded([0, 1, 2, 3], tmp_path) == [1]
+
+    monkeypatch.setenv("TILETRIAL_FEATURES_GB", "0")  # Another run may be using today's.
+    assert encoded([9], tmp_path) == [9]
+    assert encoded([3, 2, 1, 0], tmp_path) == []
+    assert (tmp_path / "notes.txt").exists()
+    monkeypatch.setenv("TILETRIAL_FEATURES_GB", "plenty")
+    with pytest.raises(InputError, match="a number of gigabytes"):
+        encoded([9], tmp_path)
