@@ -61,7 +61,7 @@ def _with_pixels_and_pooling(
 ) -> ov.Model:
     """From one image's bytes to its vector. Exporters often fix the batch at one."""
     shape = model.inputs[0].get_partial_shape()
-    if len(model.inputs) != 1 or not shape.rank.compatible(4):
+    if len(model.inputs) != 1 or not shape.rank.compatible(ov.Dimension(4)):
         raise ValueError("it must take one input, a batch of images")
     channels_last = shape.rank.is_static and shape[3] == 3
     side = layout.size - 2 * layout.margin

@@ -1,0 +1,12 @@
+"""Starting a peer that needs PyTorch, which is not among our dependencies."""
+
+import os
+import sys
+
+from benchmarks.harness import Run, run
+
+
+def run_peer(module: str, *arguments: object) -> Run:
+    """Run a module of this folder with the interpreter in TILETRIAL_PEER_PYTHON, or with ours."""
+    python = os.environ.get("TILETRIAL_PEER_PYTHON", sys.executable)
+    return run(python, "-m", f"benchmarks.models.{module}", *arguments)

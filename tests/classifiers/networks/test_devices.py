@@ -1,0 +1,71 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from classifiers.networks import devices
+from classifiers.networks.installation import chosen_backend
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    """A machine with no driver, to which a test adds a driver's command or JAX's CUDA package."""
+    for name in ("KERAS_BACKEND", "CUDA_VISIBLE_DEVICES", "TILETRIAL_ENGINE"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(devices, "_gpu", lambda: None)
+    monkeypatch.setattr(devices, "keras_predicts", devices.keras_predicts.__wrapped__)
+    monkeypatch.syspath_prepend(tmp_path)
+    return tmp_path
+
+
+def test_an_unused_gpu_is_named_with_the_way_to_use_it(machine, monkeypatch):
+    assert devices.device_line().startswith("Using the CPU, with ")
+    assert "GPU" not in devices.device_line()
+    (machine / "nvidia-smi").touch(0o755)
+    assert "is unused: JAX with CUDA is missing" in devices.device_line()
+    assert "make gpu" in devices.device_line()
+    assert chosen_backend() == "tensorflow"
+
+    (machine / "jax_cuda12_plugin-1.dist-info").mkdir()
+    os.utime(machine, (0, 0))
+    assert chosen_backend() == "jax"
+    monkeypatch.setenv("KERAS_BACKEND", "tensorflow")
+    assert "KERAS_BACKEND asks for TensorFlow" in devices.device_line()
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert "CUDA_VISIBLE_DEVICES hides it" in devices.device_line()
+
+
+def test_a_gpu_in_use_is_named(machine, monkeypatch):
+    monkeypatch.setattr(devices, "_gpu", lambda: "a stand-in")
+    assert devices.device_line() == "Using the GPU: a stand-in."
+    monkeypatch.setenv("TILETRIAL_ENGINE", "openvino")
+    assert devices.device_line().startswith("Using the CPU")
+    assert devices.device_line(trains=True) == "Using the GPU: a stand-in."
+
+
+def test_the_users_keras_file_decides_nothing_and_a_gpu_that_fails_is_reported(tmp_path):
+    pytest.importorskip("jax")
+    theirs = {"backend": "torch", "floatx": "float16", "image_data_format": "channels_first"}
+    (tmp_path / "keras.json").write_text(json.dumps(theirs))
+    (tmp_path / "nvidia-smi").touch(0o755)
+    (tmp_path / "jax_cuda12_plugin-1.dist-info").mkdir()
+    script = f"""
+import os, sys
+sys.path.append({str(tmp_path)!r})
+from classifiers.networks.devices import announce_device
+announce_device()
+announce_device(trains=True)
+import keras
+layer = keras.layers.Conv2D(1, 1)
+print(keras.backend.backend(), layer.dtype, layer.data_format, os.environ["KERAS_BACKEND"])
+"""
+    changes = {"KERAS_HOME": tmp_path, "PATH": tmp_path, "KERAS_BACKEND": "torch"}
+    environment = os.environ | changes | {"JAX_PLATFORMS": "cpu"}
+    command = [sys.executable, "-c", script]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.stdout.split() == ["jax", "float32", "channels_last", "torch"]
+    assert done.stderr.count("The NVIDIA GPU is unused: JAX cannot start it") == 1
+    assert json.loads((tmp_path / "keras.json").read_text()) == theirs
