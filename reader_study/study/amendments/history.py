@@ -92,7 +92,7 @@ def _text(event: events.Amendment) -> str:
             question = f" for {event.question}" if event.question else ""
             return (
                 f"The reference of case {event.case}{question} was corrected from "
-                f"{event.was or 'none given'} to {event.now}."
+                f"{event.was or 'no reference'} to {event.now or 'no reference'}."
             )
         case events.InstructionsReworded():
             return "The readers' instructions were reworded."

@@ -2,18 +2,15 @@
 
 import difflib
 import secrets
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from reader_study.study.amendments.corrections import corrections
 from reader_study.study.amendments.options import Changes, Newcomer
 from reader_study.study.design.amendments import amended, with_reader
 from reader_study.study.design.plan import SEQUENCES, seat_blocks
-from reader_study.study.design.protocol import (
-    MAX_READERS,
-    Reader,
-    readers_from_lines,
-)
+from reader_study.study.design.protocol import MAX_READERS, Reader, readers_from_lines
 from reader_study.study.design.setup import Case, Setup
 from reader_study.study.records import OPERATOR, Records
 from reader_study.study.storage import events
@@ -68,10 +65,9 @@ class _Amending:
             yield self._replacement(old, new)
         for newcomer in changes.add_reader:
             yield from map(self._addition, _readers(newcomer))
-        for name, label in (changes.correct_label or {}).items():
-            each = label.items() if isinstance(label, Mapping) else [(changes.question, label)]
-            for question, truth in each:
-                yield self._correction(self._case(str(name)), question, str(truth))
+        for case, labels in self._labels_by_case().items():
+            for question, was, now in corrections(self.setup, case, labels):
+                yield events.ReferenceCorrected(*self.grounds, case.code, question, was, now)
         for case in dict.fromkeys([self._case(name) for name in changes.exclude_case]):
             yield self._exclusion(case)
         if changes.instructions is not None:
@@ -143,22 +139,32 @@ class _Amending:
         return not (work.withdrawn and self.study.schedule.remaining(code))
 
     def _exclusion(self, case: Case) -> events.CaseExcluded:
-        answers = self.ledger.all_answers().items()
-        lost = Counter(
-            reader for reader, own in answers for key in own.by_key if key[0] == case.code
-        )
-        return events.CaseExcluded(*self.grounds, case.code, dict(sorted(lost.items())))
+        answers = sorted(self.ledger.all_answers().items())
+        lost = {reader: count for reader, own in answers if (count := len(own.on(case.code)))}
+        return events.CaseExcluded(*self.grounds, case.code, lost)
 
-    def _correction(self, case: Case, asked: str | None, label: str) -> events.ReferenceCorrected:
-        if self.setup.protocol.labelling:
+    def _labels_by_case(self) -> dict[Case, dict[str, str]]:
+        """The new labels of each case, by question."""
+        if self.changes.correct_label and self.setup.protocol.labelling:
             raise InputError("A labelling study makes a reference, and has none to correct.")
-        setup, question = self.setup, self.setup.question(asked).name
-        was = _spelt(setup.truth_of(case, question))
-        now = _spelt(setup.truth_of(setup.corrected_case(case, label, question), question))
-        if now == was:
-            raise InputError(f"The reference of case {case.code} is already {was}.")
-        listed = question if setup.protocol.questions else ""
-        return events.ReferenceCorrected(*self.grounds, case.code, listed, was, now)
+        found: dict[Case, dict[str, str]] = defaultdict(dict)
+        for name, given in (self.changes.correct_label or {}).items():
+            case, asked = self._case_and_question(str(name))
+            for question, label in (
+                given.items() if isinstance(given, Mapping) else [(asked, given)]
+            ):
+                question = self.setup.question(question).name
+                if found[case].setdefault(question, str(label)) != str(label):
+                    raise InputError(f"Case {case.code} was given two different references.")
+        return found
+
+    def _case_and_question(self, given: str) -> tuple[Case, str | None]:
+        case, colon, question = given.rpartition(":")
+        names = [name_key(each.name) for each in self.setup.form.coded]
+        is_a_name = any(each.name == given for each in self.setup.cases)
+        if colon and name_key(question) in names and not is_a_name:
+            return self._case(case), question
+        return self._case(given), self.changes.question
 
     def _rewording(self, instructions: str) -> events.InstructionsReworded:
         if instructions.strip() == self.setup.protocol.instructions.strip():
@@ -215,10 +221,6 @@ class _Amending:
 def _classes(setup: Setup, question: str) -> set[str]:
     truths = (setup.truths_of(case).get(question) for case in setup.counted_cases)
     return {truth for truth in truths if isinstance(truth, str)}
-
-
-def _spelt(truth: str | float | None) -> str:
-    return str(truth).removesuffix(".0") if isinstance(truth, float) else truth or ""
 
 
 def _readers(newcomer: Newcomer) -> list[Reader]:

@@ -53,7 +53,7 @@ class Changes(Options):
         Option(
             "Cases",
             "CASE=LABEL",
-            "The right reference.",
+            "The right reference. For several questions at once: CASE:QUESTION=LABEL.",
             flags=("--correct-label", "--correct-reference"),
             from_words=lambda words: _each_once(words, last=True),
         ),

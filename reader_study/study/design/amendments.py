@@ -49,12 +49,19 @@ def amended(
                 excluded.add(event.case)
             case events.ReferenceCorrected():
                 case = corrected.get(event.case, cases[event.case])
-                corrected[case.code] = setup.corrected_case(case, event.now, event.question or None)
+                corrected[case.code] = with_truth(setup, case, event.now, event.question)
             case events.InstructionsReworded():
                 protocol = setup.protocol.model_copy(update={"instructions": event.instructions})
                 setup = replace(setup, protocol=protocol)
     now = [corrected.get(case.code, case) for case in setup.cases]
     return replace(setup, cases=now, excluded=frozenset(excluded)), plan
+
+
+def with_truth(setup: Setup, case: Case, truth: str, question: str) -> Case:
+    """An empty `truth` takes the reference away, from a question that no longer applies."""
+    if truth:
+        return setup.corrected_case(case, truth, question or None)
+    return replace(case, truths={name: x for name, x in case.truths.items() if name != question})
 
 
 def with_reader(setup: AmendedSetup, event: events.ReaderAdded) -> AmendedSetup:

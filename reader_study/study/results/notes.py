@@ -2,6 +2,7 @@
 
 from reader_study.study.design.setup import Setup
 from reader_study.study.records import Records
+from reader_study.study.storage import events
 
 _JUMPS_NAMED = 10
 
@@ -18,11 +19,17 @@ def conduct_notes(study: Records) -> list[str]:
             f"{entry.time[11:16]} UTC, after {look.answers:,} answers."
         )
     works = {code: ledger.work[code] for code in sorted(study.setup.readers)}
+    replacements = (x for _, x in ledger.amendments if isinstance(x, events.ReaderReplaced))
+    kept_at_first = {event.replaces for event in replacements if not event.discard}
     for code, work in works.items():
+        given = sum(not answer.practice for answer in work.in_order)
         if work.withdrawn and not work.replaced_by:
             fate = "were discarded" if work.discarded else "are kept"
-            given = sum(not answer.practice for answer in work.in_order)
             notes.append(f"Reader {code} withdrew; their {given:,} answers {fate}.")
+        elif work.discarded and code in kept_at_first:
+            notes.append(
+                f"After reader {code} was replaced, their {given:,} answers were discarded."
+            )
     corrected = sum(answer.corrections > 0 for work in works.values() for answer in work.in_order)
     flags = sum(len(work.flags) for work in works.values())
     if corrected or flags:

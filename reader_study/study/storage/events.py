@@ -158,7 +158,7 @@ class CaseExcluded(Amended):
 
 @dataclass
 class ReferenceCorrected(Amended):
-    """`question` is empty in a study that lists none."""
+    """`question` is empty in a study that lists none, and `was` or `now` for no reference."""
 
     action = "corrected a reference"
     case: str

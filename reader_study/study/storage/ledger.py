@@ -141,7 +141,7 @@ class Ledger:
 
     def _withdraw(self, person: str, discard: bool, time: float) -> None:
         self._revoke(person)
-        self.work[person].left_at = time
+        self.work[person].left_at = min(time, self.work[person].left_at)
         self.work[person].discarded |= discard
 
     def _revoke(self, person: str) -> None:

@@ -77,6 +77,7 @@ class Trail:
         self._store = store
         self._apply = apply
         self._lock = threading.RLock()
+        self._half_applied = False
 
     def clock(self) -> float:
         """Study time, in seconds since 1970: never before the newest entry."""
@@ -146,6 +147,11 @@ class Trail:
         return written
 
     def _catch_up(self, connection: sa.Connection, head: database.Head | None) -> None:
+        if self._half_applied:
+            raise database.StorageError(
+                "The study was interrupted while it took in an entry of its audit trail. Nothing "
+                "was lost: open it again."
+            )
         if head is None:
             raise TamperedError("the record of the newest entry was deleted")
         for entry, event in _checked(connection, self.length, self.fingerprint, head.number):
@@ -167,6 +173,8 @@ class Trail:
             raise TamperedError("the audit trail was replaced while the study was open")
 
     def _accept(self, entry: Entry, event: Event) -> None:
+        self._half_applied = True  # And so it stays if Ctrl+C lands here, as in a notebook.
         self.timeline.apply(entry, event)
         self._apply(entry, event)
         self.length, self.fingerprint = entry.number, entry.hash
+        self._half_applied = False

@@ -51,6 +51,8 @@ class ReaderAnswers:
     by_key: dict[StepKey, Answer] = field(default_factory=dict)
     in_order: list[Answer] = field(default_factory=list)
     set_aside: list[Answer] = field(default_factory=list)
+    # The few arms and repeats that occur, so that finding a case's answers takes no search.
+    _kinds: set[tuple[str, int]] = field(default_factory=set)
 
     def add(self, event: events.Answered, time: float) -> None:
         # A washout starts at the last answer, and in format 1 time can run back.
@@ -60,6 +62,7 @@ class ReaderAnswers:
             *key, event.practice, event.value, event.seconds, time, changed_at, tracks, event.texts
         )
         self.by_key[key] = answer
+        self._kinds.add(key[1:])
         self.in_order.append(answer)
 
     def correct(self, event: events.Corrected, time: float) -> None:
@@ -71,8 +74,12 @@ class ReaderAnswers:
         answer.tracks += (event.track,) if event.track else ()
         answer.corrections += 1
 
+    def on(self, case: str) -> list[StepKey]:
+        keys = ((case, *kind) for kind in self._kinds)
+        return [key for key in keys if key in self.by_key]
+
     def exclude(self, case: str) -> None:
-        self.set_aside += [self.by_key.pop(a.key) for a in self.in_order if a.case == case]
+        self.set_aside += map(self.by_key.pop, self.on(case))
         self.in_order[:] = self.by_key.values()
 
 

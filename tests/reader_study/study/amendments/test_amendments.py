@@ -1,4 +1,7 @@
 import shutil
+import signal
+import subprocess
+import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -8,10 +11,12 @@ import pytest
 from typer.testing import CliRunner
 
 from apps.cli import app
-from reader_study.study import open_study, verify_study
+from reader_study.study import open_study, records, verify_study
 from reader_study.study.room import NotDueError
+from reader_study.study.storage.database import StorageError
 from tests.reader_study.study.helpers import (
     DAY,
+    QUESTIONS,
     SECRET,
     make_asking_study,
     make_study,
@@ -21,6 +26,15 @@ from tests.reader_study.study.helpers import (
 from tiletrial_core.errors import InputError
 
 FOUR = ["ann", "bob", "cyd", "dee"]
+# The command, killed when its entries are written and not yet committed.
+KILLED = """
+import os, signal
+from apps.cli import main
+from reader_study.study.storage import database
+append = database.append
+database.append = lambda *rows: (append(*rows), os.kill(os.getpid(), signal.SIGKILL))
+main()
+"""
 
 
 def keys(study, reader):
@@ -112,6 +126,15 @@ def test_a_replaced_reader_is_shut_out_and_their_answers_kept_unless_discarded(t
     assert study.status().readers[0].full_state.startswith(f"replaced by {heir.code}")
     study.close()
     assert len(human(study)) == (0 if discard else 3)
+
+
+def test_the_report_says_so_if_a_replaced_readers_answers_are_discarded_later(tmp_path):
+    study = make_study(tmp_path)
+    read(study.room("ann"), 3)
+    study.amend("Left", replace_reader={"ann": "cyd"})
+    study.withdraw("ann", discard=True)
+    study.close()
+    assert "was replaced, their 3 answers were discarded." in " ".join(study.results().notes)
 
 
 def test_a_reader_in_the_middle_of_an_excluded_case_moves_on(tmp_path):
@@ -218,6 +241,25 @@ def test_of_coordinators_who_amend_at_once_each_change_is_made_once(new_study):
     assert len({sequence(first, name) for name in FOUR}) == 4
 
 
+def test_a_killed_command_leaves_no_part_of_its_amendments(new_study):
+    study = new_study()
+    words = "study", "amend", study.folder, "--add-reader=cyd", "--exclude-case=C01", "--reason=Ill"
+    assert subprocess.run([sys.executable, "-c", KILLED, *words]).returncode == -signal.SIGKILL
+    assert study.amendments() == []
+    assert len(study.amend("Ill", add_reader="cyd", exclude_case="C01")) == 2
+
+
+def test_after_ctrl_c_in_a_notebook_no_amendment_takes_effect_twice(tmp_path, monkeypatch):
+    study = make_study(tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(records, "amended", lambda *_: signal.default_int_handler(2, None))
+        with pytest.raises(KeyboardInterrupt):
+            study.amend("Blurred", exclude_case="C01")
+    with pytest.raises(StorageError, match="open it again"):
+        study.status()
+    assert len(verify_study(study.folder).amendments()) == 1
+
+
 def test_the_adjudicator_settles_for_a_labeller_who_took_over(tmp_path):
     study = make_study(tmp_path, count=3, design="labelling")
 
@@ -251,6 +293,25 @@ def test_the_reference_of_any_question_can_be_corrected(tmp_path):
         study.amend("Recounted", correct_label={"C01": {"ki67": 101}})
     with pytest.raises(InputError, match="helped to make"):
         study.amend("More power", add_reader="Dr Zoe Ray")
+
+
+@pytest.mark.parametrize("otherwise", ["none", None])
+def test_the_reference_of_a_dependent_question_follows_a_correction(tmp_path, otherwise):
+    questions = [QUESTIONS[0], QUESTIONS[1] | {"otherwise": otherwise}]
+    study = make_asking_study(tmp_path, questions=questions, primary_question="diagnosis")
+    ill = next(case.code for case in study.setup.cases if case.truths["diagnosis"] == "scc")
+
+    def truths():
+        return open_study(study.folder).setup.cases_by_code[ill].truths
+
+    assert len(study.amend("Review", correct_label={ill: "other"})) == 1
+    _, followed = study.amend("Review", correct_label={ill: "normal"})
+    assert followed.text.endswith(f"to {otherwise or 'no reference'}.")
+    assert truths().get("grade") == otherwise
+    with pytest.raises(InputError, match=f"grade would now apply .*{ill}:grade=LABEL"):
+        study.amend("Review", correct_label={ill: "scc"})
+    study.amend("Review", correct_label={f"{ill}:grade": "none", ill: "scc"})
+    assert truths() == {"diagnosis": "scc", "grade": "none"}
 
 
 def test_the_command_amends_a_study_of_format_1(tmp_path):
