@@ -1,4 +1,4 @@
-"""forms.json is from timm 1.0.32 and transformers 5.27.1: see benchmarks/models/encoder_forms.py."""
+"""forms.json is from timm 1.0.32 and transformers 5.27.1, by benchmarks.models.encoder_forms."""
 
 import json
 import shutil
