@@ -1,6 +1,8 @@
 """Architectures as OpenVINO models."""
 
 import math
+import os
+import re
 
 import numpy as np
 
@@ -20,6 +22,10 @@ op.constant(ov.Tensor(ov.Type.u8, [1]).data)
 
 
 def cpu_has_bfloat16() -> bool:
+    # OpenVINO claims it even when oneDNN is kept from using it, and then fails to compile.
+    cap = os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA", "")
+    if re.fullmatch(r"SSE41|AVX|AVX2.*|AVX512_CORE(_VNNI)?", cap.upper()):
+        return False
     return "BF16" in ov.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from classifiers.networks import devices
 from classifiers.networks.installation import chosen_backend
+from classifiers.networks.openvino_graph import cpu_has_bfloat16
 
 
 @pytest.fixture
@@ -44,6 +45,11 @@ def test_a_gpu_in_use_is_named(machine, monkeypatch):
     monkeypatch.setenv("TILETRIAL_ENGINE", "openvino")
     assert devices.device_line().startswith("Using the CPU")
     assert devices.device_line(trains=True) == "Using the GPU: a stand-in."
+
+
+def test_a_cpu_that_is_capped_below_bfloat16_has_none(monkeypatch):
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "avx2")
+    assert not cpu_has_bfloat16()
 
 
 def test_the_users_keras_file_decides_nothing_and_a_gpu_that_fails_is_reported(tmp_path):
