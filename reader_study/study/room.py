@@ -77,7 +77,6 @@ class Room:
     def briefing(self) -> Briefing:
         """What stays the same throughout."""
         protocol, form = self._setup.protocol, self._setup.form
-        questions = [shown(form, question) for question in form.questions.values()]
         return {
             "seat": self._prefix,
             "name": self._setup.readers[self.reader].name,
@@ -87,9 +86,7 @@ class Room:
             "labelling": protocol.labelling,
             "slides": bool(self._setup.cases[0].medium.slides),
             "sequential": protocol.design == "sequential",
-            "questions": questions,
-            "answer": questions[0]["type"],
-            "classes": questions[0]["options"],
+            "questions": [shown(form, question) for question in form.questions.values()],
         }
 
     def answer(
@@ -245,9 +242,6 @@ class Room:
                 )
                 for name in self._setup.form.questions
             },
-            "advice": step.case.advice if is_advised else None,
-            "locked": locked.value if locked else None,
-            "answer": own.value if own else None,
         }
 
     def _parts(self, answer: Answer | None) -> dict[str, Part]:

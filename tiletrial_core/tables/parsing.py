@@ -202,7 +202,7 @@ def _headers(
             if (fit := (len(names.intersection(known)), len(names))) > best:
                 best, header = fit, number
         if header is not None:
-            found.append((best, header, key))
+            found.append(((*best, -header), header, key))
     if not found:
         raise InputError(f"{path} is empty. It needs a header row and rows of values.")
     return [(row, key) for _, row, key in sorted(found, key=lambda each: each[0], reverse=True)]

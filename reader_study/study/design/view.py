@@ -2,7 +2,6 @@
 
 from typing import Literal, TypedDict
 
-from reader_study.answers import Value
 from reader_study.study.design.questions.shown import Beside, Shown
 from reader_study.study.media.serving import ItemKeys
 
@@ -19,8 +18,6 @@ class Briefing(TypedDict):
     slides: bool
     sequential: bool
     questions: list[Shown]
-    answer: str
-    classes: list[str]
 
 
 class Item(ItemKeys):
@@ -30,9 +27,6 @@ class Item(ItemKeys):
     arm: str
     practice: bool
     questions: dict[str, Beside]
-    advice: list[float] | None
-    locked: Value | None
-    answer: Value | None
 
 
 class Standing(TypedDict):

@@ -126,6 +126,10 @@ def scores(first=10, second=20, third=30):
     return dict(zip(CLASSES, (first, second, third), strict=True))
 
 
+def beside(item, key):
+    return {name: own[key] for name, own in item["questions"].items() if own[key] is not None}
+
+
 def read(room, limit=None):
     """Answer what is due, and return the steps answered. Each answer favours the truth."""
     steps = []

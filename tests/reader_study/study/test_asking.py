@@ -12,6 +12,7 @@ from tests.reader_study.study.helpers import (
     GRADES,
     QUESTIONS,
     SECRET,
+    beside,
     make_asking_study,
     make_study,
     protocol,
@@ -23,10 +24,6 @@ from tiletrial_core.errors import InputError
 
 ANSWERS = {"diagnosis": "scc", "grade": "mild", "ki67": 12, "invasion": 70}
 NORMAL = {"diagnosis": "normal", "ki67": 0, "invasion": 0}
-
-
-def beside(item, key):
-    return {name: own[key] for name, own in item["questions"].items() if own[key] is not None}
 
 
 def test_a_reader_sees_advice_only_when_aided_and_the_truth_only_after_practice(tmp_path):
@@ -101,7 +98,7 @@ def test_slides_take_questions_and_keep_their_tracks(tmp_path):
     ki67, tumour = (x.ratings.query("arm == 'aided'") for x in study.results().questions)
     assert sorted(ki67["advice"]) == [2.5, 9.5]
     assert sorted(tumour["advice_scc"]) == [30, 80]
-    assert tumour["tissue_viewed"].notna().all()
+    assert tumour["tissue_seen"].notna().all()
 
 
 def test_a_protocol_without_a_list_takes_its_answer_by_name_too(tmp_path):

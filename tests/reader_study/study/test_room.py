@@ -5,7 +5,7 @@ import pytest
 
 from reader_study.study import open_study, verify_study
 from reader_study.study.room import NotDueError
-from tests.reader_study.study.helpers import SECRET, make_study, read, scores
+from tests.reader_study.study.helpers import SECRET, beside, make_study, read, scores
 from tiletrial_core.errors import InputError
 
 
@@ -95,19 +95,20 @@ def test_an_unaided_view_is_the_same_whatever_the_case(tmp_path):
         assert room.answer(item.pop("ticket"), scores()) is None
         items.append(item)
     assert items == [items[0]] * 15
-    assert (items[0]["advice"], items[0]["pictures"]) == (None, ["tile"])
+    assert (beside(items[0], "advice"), items[0]["pictures"]) == ({}, ["tile"])
 
 
 def test_a_sequential_read_locks_before_the_model_shows(new_study):
     room = new_study(design="sequential").room("ann")
     first, step = room.due()
-    assert room.view()["item"]["advice"] is None
+    assert beside(room.view()["item"], "advice") == {}
     with pytest.raises(NotDueError):
         room.picture(room.view()["upcoming"], "explanation")
     room.answer(first, scores())
 
     view = room.view()
-    assert (view["item"]["advice"], view["item"]["locked"]) == (step.case.advice, [10, 20, 30])
+    assert beside(view["item"], "advice") == {"diagnosis": step.case.advice}
+    assert beside(view["item"], "locked") == {"diagnosis": [10, 20, 30]}
     assert view["previous"] is None
     with pytest.raises(NotDueError):
         room.correct(first, scores(90))
@@ -124,7 +125,7 @@ def test_only_the_previous_answer_can_be_corrected_and_only_soon(new_study, cloc
     for _ in range(2):
         tickets.append(room.due()[0])
         room.answer(tickets[-1], scores(), 3)
-    assert room.view()["previous"]["answer"] == [10, 20, 30]
+    assert beside(room.view()["previous"], "answer") == {"diagnosis": [10, 20, 30]}
     with pytest.raises(NotDueError):
         room.correct(tickets[0], scores(77))
     for _ in range(2):

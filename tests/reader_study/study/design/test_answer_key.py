@@ -52,7 +52,7 @@ def test_a_reference_as_a_spreadsheet_saves_it(setup_of, tmp_path):
     lines = ["Ki-67 by panel;", "", "File;Ki-67 (%)", "1.png;12,5", "2.png;7 %", "3.png;0"]
     lines += ["4.png;pending", "5.png;100", "6.png;NA", "9.png;oops", "Mean;29,9"]
     (tmp_path / "ref.csv").write_text("\r\n".join(lines[2:]), "utf-8-sig")
-    titled = [line.split(";") for line in lines]
+    titled = [(line or ";").split(";") for line in lines]
     titled[2][0] = "Case No."
     pd.DataFrame(titled).to_excel(tmp_path / "ref.xlsx", header=False, index=False)
     for file in ("ref.csv", "ref.xlsx"):
@@ -125,7 +125,11 @@ TILES = {"slide": list("aabbcc"), "x": range(6), "grade": ["none"] * 4 + ["mild"
         (GRADE, {"model": {"other": 1}}, "would see nothing of the model"),
         (GRADE, {"model": {"answer": ADVICE, "seen": [0, 1] * 3}}, "marked 'seen'"),
         (GRADE | {"advice": "ai"}, {"cases": {"grade": TRUTHS, "ai": ADVICE}}, "no 'seen' value"),
-        (GRADE, {"model": {"case": ["001"] * 6, "answer": ADVICE}}, "another 'answer' in row 2"),
+        (
+            GRADE,
+            {"model": {"case": [*NAMES, "001"], "answer": [*ADVICE, "mild"]}},
+            "another 'answer' in row 2",
+        ),
         (GRADE, {"primary_endpoint": "auc"}, "among: weighted_kappa"),
         (GRADE, {"margin": 5}, "must be less than 1"),
         (GRADE, {"co_primary": ["weighted kappa"]}, "is the primary endpoint"),

@@ -268,7 +268,7 @@ def test_the_protocol_chooses_what_aided_readers_get(tables, tmp_path, show, par
     item = room.view()["item"]
     [overlay] = json.loads(room.slides(item["ticket"]).overlays())
     assert {part for part, content in (overlay or {}).items() if content} == parts
-    assert (item["advice"] is None) == (show == ["outlines"])
+    assert (item["questions"]["diagnosis"]["advice"] is None) == (show == ["outlines"])
 
 
 @pytest.mark.parametrize(
