@@ -1,6 +1,5 @@
 """The commands that read slides."""
 
-import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,9 +12,8 @@ import typer
 import wsi
 from apps.cli.declared import with_options
 from apps.cli.options import OutputFolder, Scheduler, Workers, option
-from apps.cli.process import OWN_PROCESS
+from apps.cli.process import OWN_PROCESS, starting_up
 from tiletrial_core.errors import TiletrialError
-from tiletrial_core.garbage import collection_paused
 from wsi.options import TileOptions
 
 app = typer.Typer()
@@ -103,11 +101,9 @@ def _quick_start(context: typer.Context) -> Iterator[None]:
         return
     # BLAS would start a thread for each core as it loads, and forking needs there to be one.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    # Searching freshly imported modules for garbage, here and at exit, is a fifth of start-up.
-    with collection_paused():
+    with starting_up():
         from tiletrial_core.executor import forking
 
         import_module("wsi.tileset")
-        gc.freeze()
     with forking():
         yield

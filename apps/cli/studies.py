@@ -9,6 +9,7 @@ import typer
 
 from apps.cli.declared import with_options
 from apps.cli.options import EarlyLook, output_option
+from apps.cli.process import starting_up
 from reader_study.study.amendments.options import Changes, refuse_frozen
 from tiletrial_core.errors import InputError
 from tiletrial_core.progress import note
@@ -266,7 +267,8 @@ def serve(
     ] = None,
 ) -> None:
     """Open a study's pages, a photograph model's clinician's page, or oralcam's phone page."""
-    from apps.web.server import serve
+    with starting_up():
+        from apps.web.server import serve
 
     serve(folder, host=host, port=port, public_url=public_url, store=store, data=data)
 
@@ -280,6 +282,7 @@ def _confirm(question: str) -> None:
 
 
 def _open(folder: Path) -> "Study":
-    from reader_study.study import open_study
+    with starting_up():
+        from reader_study.study import open_study
 
-    return open_study(folder)
+        return open_study(folder)

@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from subprocess import PIPE
 
 from benchmarks.harness import header, main, row
 from tests.reader_study.study.helpers import write_tables
@@ -46,26 +47,14 @@ for code in study.setup.readers:
 database.execute("UPDATE audit_head SET number = ?, hash = ?", (number, previous))
 database.commit()
 """
-# Each of these prints its own time.
 _OPEN = """
 import sys, time
 from reader_study.study import open_study
 start = time.process_time()
 open_study(sys.argv[1]).status()
-print(time.process_time() - start)
+print("alone", time.process_time() - start)
 """
-_COMMAND = """
-import atexit, time
-atexit.register(lambda: print(time.process_time()))
-from apps.cli import main
-main()
-"""
-_SERVE = """
-import os, sys, time
-from apps.web.server import serve
-ready = lambda host: (print(time.process_time(), flush=True), os._exit(0))
-serve(sys.argv[1], port=0, on_ready=ready)
-"""
+_COMMAND = "from apps.cli import main; main()"
 
 
 def opening(scratch: Path, *sizes: str) -> None:
@@ -78,7 +67,7 @@ def opening(scratch: Path, *sizes: str) -> None:
         if not folder.exists():
             write_tables(folder, cases, size=8)
             for name, release in releases.items():
-                _python(release, folder, _WRITE, name, readers)
+                _seconds(release, folder, _WRITE, name, readers)
             if earlier:
                 shutil.copytree(folder / "earlier", folder / "migrated")
         columns = [*releases.items(), *[("migrated", HERE)] * bool(earlier)]
@@ -86,12 +75,12 @@ def opening(scratch: Path, *sizes: str) -> None:
             ("`open_study` and `status()` alone", _OPEN, [], 3),
             ("`study status`, whole", _COMMAND, ["study", "status"], 3),
             ("`study invite`, whole", _COMMAND, ["study", "invite"], 3),
-            ("`serve`, until it listens", _SERVE, [], 2),
+            ("`serve`, until it listens", _COMMAND, ["serve", "--port", "0"], 3),
             ("`study verify`, whole", _COMMAND, ["study", "verify"], 1),
         ):
             times = (
                 min(
-                    float(_python(release, folder, script, *words, study).split()[-1])
+                    _seconds(release, folder, script, *words, study)
                     for _ in range(runs if readers * cases < 100_000 or release == HERE else 1)
                 )
                 for study, release in columns
@@ -99,13 +88,22 @@ def opening(scratch: Path, *sizes: str) -> None:
             row(f"{int(size):,}", what, *(f"{time:.2f}" for time in times))
 
 
-def _python(release: Path, folder: Path, script: str, *words: object) -> str:
-    command = [sys.executable, "-c", script, *map(str, words)]
-    environment = os.environ | {"PYTHONPATH": str(release)}
-    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    return done.stdout
+def _seconds(release: Path, folder: Path, script: str, *words: object) -> float:
+    """Of the whole process, unless it gives its own. A server is ended once it listens."""
+    command, before = [sys.executable, "-uc", script, *map(str, words)], os.times()
+    # Bytecode is kept, as in an installed package.
+    paths = {"PYTHONPATH": str(release), "PYTHONPYCACHEPREFIX": str(folder.parent / "bytecode")}
+    environment = os.environ | paths | {"PYTHONDONTWRITEBYTECODE": ""}
+    with subprocess.Popen(command, cwd=folder, env=environment, stdout=PIPE, text=True) as process:
+        assert process.stdout
+        for line in process.stdout:
+            if line.startswith("alone"):
+                return float(line.split()[-1])
+            if line.startswith("Serving at"):
+                process.kill()
+    if process.returncode > 0:
+        sys.exit(f"Failed: {words}")
+    return sum(os.times()[2:4]) - sum(before[2:4])
 
 
 if __name__ == "__main__":
