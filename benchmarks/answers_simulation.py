@@ -49,7 +49,7 @@ SCALES: dict[str, Scale] = {
 CO_PRIMARY = [
     ("weighted_kappa", "exact_agreement", None),
     ("absolute_error", "seconds", None),
-    ("sensitivity", "specificity", 0.02),
+    ("accuracy", "specificity", 0.03),
 ]
 STUDIES = {
     f"{readers} readers, {name}": AnswerStudy((1, 1, 0.85), readers, slides, tiles)
@@ -105,9 +105,9 @@ def true_values(label: str) -> tuple[float, float]:
 
 
 @cache
-def pilots(label: str, tiles: int) -> list[Pilot]:
-    """Large ones, so that their own error is small."""
-    studies = drawn(AnswerStudy((1, 0.85), 30, 150, tiles), PILOTS, use=2)
+def pilots(label: str, tiles: int, noise: float) -> list[Pilot]:
+    """Large ones, so that their own error is small, whose second arm is the study's."""
+    studies = drawn(AnswerStudy((1, noise), 30, 150, tiles), PILOTS, use=2)
     return [from_pilot(each[SCALES[label]], endpoint_of(label), "", None) for each in studies]
 
 
@@ -119,12 +119,13 @@ def planned(study: AnswerStudy, *aims: tuple[str, float, float | None]) -> str:
     """The mean power from all pilots, for endpoints with their gains and margins."""
     size = Size(study.readers, study.slides, study.tiles)
     size = size if study.tiles > 1 else Size(study.readers, None, study.slides)
+    noise = 0.85 if aims[0][1] else 1
     powers = [
         Aims(
             [Aim(own.variances, *aim[1:]) for own, aim in zip(pilot, aims, strict=True)],
             correlations_of([own.gains for own in pilot]) if len(aims) > 1 else None,
         ).power(size, "none")
-        for pilot in zip(*(pilots(label, study.tiles) for label, _, _ in aims), strict=True)
+        for pilot in zip(*(pilots(label, study.tiles, noise) for label, _, _ in aims), strict=True)
     ]
     return f"{np.mean(powers):.1%}"
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import platform
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
@@ -16,11 +17,11 @@ from reader_study.options import Options
 from reader_study.report.cautions import cautions
 from reader_study.report.files import Result, strict
 from reader_study.report.finding import finding
-from reader_study.sources import load
+from reader_study.sources import arranged, load
 from reader_study.statistics.answer_panel import AnswerPanel
 from reader_study.statistics.endpoints import Endpoint
 from reader_study.statistics.panel import Panel, ScorePanel
-from reader_study.statistics.reads import Reads, arrange
+from reader_study.statistics.reads import Reads
 from reader_study.statistics.results import Asked, Results, Sections
 from reader_study.statistics.sections import (
     answers,
@@ -34,7 +35,7 @@ from reader_study.statistics.sections.models import standalone
 from reader_study.statistics.sections.subgroups import other_columns, subgroups
 from reader_study.statistics.sections.viewing import viewing
 from tiletrial_core.names import name_key
-from tiletrial_core.report import Document
+from tiletrial_core.report import Block, Document
 from tiletrial_core.scores import ADVICE
 from tiletrial_core.tables.sheets import Table
 
@@ -49,13 +50,19 @@ class Analysis(Result[Results]):
     """The result of `analyze`. See docs/analysis.md for the keys of `to_dict()`."""
 
     panel: Panel
+    other_panels: Mapping[str, Panel]
     kind = "analysis"
 
     @cached_property
     def document(self) -> Document:
         from reader_study.report.layout import analysis_document
 
-        return analysis_document(self.values, self.panel)
+        return analysis_document(self.values, self.panel, self.other_panels)
+
+    def _glance(self) -> Sequence[Block]:
+        from reader_study.report.sections.first_page import first_page
+
+        return list(first_page(self.values))
 
 
 def analyze(
@@ -80,7 +87,34 @@ def analyze(
     True
     """
     loaded = load(source, Options(**options), early_look)
-    reads, settled = arrange(loaded.ratings, loaded.options), loaded.options
+    reads, unanalysed = arranged(loaded)
+    # A secondary endpoint of a question that nobody answered must not hold up the report.
+    secondary = [x for x in loaded.options.secondary if x.rpartition(":")[0] not in unanalysed]
+    values = _results(reads, replace(loaded, options=replace(loaded.options, secondary=secondary)))
+    if reads.others or unanalysed:
+        values["other_questions"] = {
+            name: _of_another_question(own, loaded.others[name], values)
+            for name, own in reads.others.items()
+        }
+        values["unanalysed_questions"] = unanalysed
+    values["cautions"], values["finding"] = list(cautions(reads, values)), finding(values)
+    return Analysis(values, reads.panel, {name: own.panel for name, own in reads.others.items()})
+
+
+def _of_another_question(reads: Reads[Panel], source: Source, whole: Results) -> Results:
+    """Its endpoints are exploratory, but for those that the primary question's analysis names."""
+    values = _results(reads, replace(source, simulated=whole["simulated"]))
+    for name, endpoint in values["endpoints"].items():
+        named = whole["endpoints"].get(f"{source.question_name}:{name}")
+        endpoint["role"] = named["role"] if named else "exploratory"
+        endpoint["comparisons"] = (named or endpoint)["comparisons"]
+    values["cautions"], values["finding"] = list(cautions(reads, values)), finding(values)
+    return values
+
+
+def _results(reads: Reads[Panel], loaded: Source) -> Results:
+    """All but the words."""
+    settled = loaded.options
     margins = performance.primary_endpoints(reads, settled)
     if next(iter(margins)).joint and reads.panel.fewest_readers == 2:
         # One pair cannot show how pairs differ.
@@ -88,7 +122,7 @@ def analyze(
     values: Results = {
         "finding": "",
         "format": RESULTS_FORMAT,
-        "options": cast(Asked, asdict(settled)),
+        "options": cast(Asked, asdict(replace(settled, per_question={}))),
         "simulated": loaded.simulated,
         "protocol": loaded.protocol,
         "notes": loaded.notes,
@@ -97,16 +131,16 @@ def analyze(
         "cautions": [],
         "provenance": _provenance(loaded, reads.panel),
     }
-    values = strict(values)
-    values["cautions"], values["finding"] = list(cautions(reads, values)), finding(values)
-    return Analysis(values, reads.panel)
+    if loaded.question:
+        values["question"] = loaded.question
+    return cast(Results, strict(values))
 
 
 def _sections(
     reads: Reads[Panel], margins: dict[Endpoint, float | None], source: Source
 ) -> Sections:
     options, panel, primary = source.options, reads.panel, next(iter(margins))
-    endpoints, classification, statistic = performance.measure_endpoints(panel, margins, options)
+    endpoints, classification, statistic = performance.measure_endpoints(reads, margins, options)
     groups = subgroups(reads, primary, statistic, options.fixed)
     grouped = [entry["column"] for entry in groups]
     found: Sections = {
@@ -122,7 +156,7 @@ def _sections(
         "reading_time": assistance.reading_time(reads, options.fixed),
         "viewing": viewing(reads, options.fixed),
         "order": assistance.order_effects(reads, primary, options.fixed),
-        "agreement": {},
+        "agreement": {"between_readers": {}, "within_readers": {}},
         "calibration": {},
         "subgroups": groups,
         "unused_columns": [x for x in other_columns(reads) if x not in grouped],
@@ -131,7 +165,7 @@ def _sections(
         answered = cast(Reads[AnswerPanel], reads)
         found["answers"] = answers.describe(answered, options.fixed)
         found["agreement"] = answers.coefficients(answered)
-    else:
+    elif isinstance(panel, ScorePanel):
         _add_sections_of_scores(found, cast(Reads[ScorePanel], reads), source)
     if len(margins) > 1:
         found["co_primary"] = performance.claims(endpoints, margins)

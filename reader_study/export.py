@@ -9,6 +9,7 @@ from reader_study.formats.mrmc.rjafroc import rjafroc_bytes
 from reader_study.options import Options, TableOptions
 from reader_study.sources import load
 from reader_study.statistics.answer_panel import Answers
+from reader_study.statistics.panel import Conduct
 from reader_study.statistics.reads import arrange
 from tiletrial_core.errors import InputError
 from tiletrial_core.files import PathLike, write_bytes
@@ -26,7 +27,7 @@ def export_ratings(
 
     Both hold two classes: `positive` names the one to set against the rest. Names that they
     cannot hold become numbers, with the key in the file. The other keywords read the table as
-    `analyze` does.
+    `analyze` does, and `question` names the one to write.
     """
     path = Path(output)
     if path.suffix.lower() not in _WRITERS:
@@ -34,8 +35,8 @@ def export_ratings(
     if path.exists() or not path.parent.is_dir():
         raise InputError(f"{path} exists already, or its folder does not. Choose a new file.")
     options = Options(**vars(TableOptions(**reading)))
-    table = load(source, options, early_look, compared=False).ratings
-    if isinstance(table, Answers):
+    table = load(source, options, early_look, purpose="export").ratings
+    if isinstance(table, Answers | Conduct):
         raise InputError(
             f"{table.name} has grades, numbers or no 'truth', and this format holds scores for two "
             "true classes."

@@ -1,14 +1,15 @@
 """The options of `analyze`, `power` and `export`, for Python, the command line and the app."""
 
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from math import isfinite
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from tiletrial_core import options
 from tiletrial_core.errors import InputError
-from tiletrial_core.names import Covariance
+from tiletrial_core.names import Covariance, choose, name_key
 from tiletrial_core.options import Option, pairs
 
 Normalize = Literal["none", "sum", "softmax"]
@@ -20,6 +21,20 @@ _table, _method, _size, _assumed = (
     for heading in ("Reading the table", "Method", "Size", "Assumed, where no pilot tells")
 )
 _repeated = partial(_table, from_words=list)
+
+# With several questions, these speak of the primary one.
+OF_A_QUESTION = (
+    "scale",
+    "grades",
+    "positive",
+    "threshold",
+    "cutoff",
+    "defer",
+    "rescale",
+    "primary",
+)
+_OF_THE_PRIMARY = ("margin", "co_primary", "secondary", "icc", "odds_ratio")
+_PER_QUESTION = (*OF_A_QUESTION, "columns", "missing", "ignore", "raters", "markers", "truth")
 
 
 def _with_commas(words: Sequence[str]) -> list[str]:
@@ -41,6 +56,32 @@ def _margins(words: Sequence[str]) -> dict[str, float]:
     return _factors([word if "=" in word else f"{word}=0" for word in words])
 
 
+def _by_question(words: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """From `ki67:scale=continuous`. A form splits at commas, so a bare word goes on the last."""
+    typed: dict[str, dict[str, list[str]]] = {}
+    values: list[str] = []
+    for word in words:
+        if found := re.fullmatch(r"(.+?):\s*(?:--)?([a-z]+)\s*=(.*)", word):
+            question, option, value = found.groups()
+            option = "columns" if option == "column" else option
+            (values := typed.setdefault(question.strip(), {}).setdefault(option, [])).append(value)
+        elif values:
+            values[-1] += f",{word}"
+        else:
+            raise ValueError(word)
+    return {
+        question: {option: _value(option, values) for option, values in own.items()}
+        for question, own in typed.items()
+    }
+
+
+def _value(option: str, words: list[str]) -> object:
+    known = options.declared(Options).get(option)
+    if known and known.option.from_words:
+        return known.option.from_words(words)
+    return _factors([f"{option}={words[-1]}"])[option] if option == "threshold" else words[-1]
+
+
 @dataclass(frozen=True)
 class TableOptions(options.Options):
     """How a table of ratings is to be read."""
@@ -53,7 +94,7 @@ class TableOptions(options.Options):
         Sequence[str],
         _table(
             "A,B",
-            "With a row for each case: the columns to compare, reference first.",
+            "Columns to compare as arms, reference first.",
             from_words=_with_commas,
         ),
     ] = ()
@@ -75,6 +116,9 @@ class TableOptions(options.Options):
     sheets: Annotated[
         Sequence[str], _repeated("NAME", "A worksheet of ratings.", flags=("--sheet",))
     ] = ()
+    no_header: Annotated[
+        bool, _table(None, "There is no header: each column is a reader, and each row a case.")
+    ] = False
     # A path or a DataFrame, whose library is not to load for `--help`.
     truth: Annotated[
         Any, _table("FILE", "A table with each case's truth, if that is kept apart.")
@@ -95,9 +139,24 @@ class TableOptions(options.Options):
     defer: Annotated[
         Sequence[str], _repeated("ANSWER", "An answer that defers, as 'order IHC'.")
     ] = ()
+    question: Annotated[str | None, _table("NAME", "Of several questions, the primary one.")] = None
+    per_question: Annotated[
+        Mapping[str, Mapping[str, Any]],
+        _table(
+            "QUESTION:OPTION=VALUE",
+            "An option for one question, as ki67:scale=continuous.",
+            from_words=_by_question,
+        ),
+    ] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        for question, own in self.per_question.items():
+            if not isinstance(own, Mapping) or not set(own) <= set(_PER_QUESTION):
+                raise InputError(
+                    f"--per-question gives {question!r} the options {own}. Those that one question "
+                    f"can have are: {', '.join(_PER_QUESTION)}."
+                )
         for name, factor in self.rescale.items():
             if not (isfinite(factor) and factor > 0):
                 raise InputError(f"--rescale multiplies {name} by {factor}. Give a number above 0.")
@@ -115,8 +174,11 @@ class ComparisonOptions(TableOptions):
         str | None, _table("ARM", "The arm that differences are taken against.")
     ] = None
     threshold: Annotated[
-        float | None, _table("SCORE", "The score, grade or number from which a case is positive.")
+        float | None, _table("SCORE", "The score or number from which a case is positive.")
     ] = None
+    cutoff: Annotated[str | None, _table("GRADE", "The grade from which a case is positive.")] = (
+        None
+    )
     cluster_by: Annotated[
         str | None, _method("COLUMN|none", "What groups cases. By default patient, else slide.")
     ] = None
@@ -170,6 +232,24 @@ class Options(ComparisonOptions):
     ] = ()
     icc: Annotated[bool, _method(None, "Add the table of the six forms of ICC.")] = False
     odds_ratio: Annotated[bool, _method(None, "Add the odds ratio of a right answer.")] = False
+
+    def led_by(self, questions: Sequence[str], table: str, usual: str | None = None) -> Self:
+        """With the primary question spelt out, if it is named or plain."""
+        named, _, endpoint = (self.primary or "").rpartition(":")
+        if name_key(named) in map(name_key, questions) and self.question is None:
+            return replace(self, question=named, primary=endpoint).led_by(questions, table)
+        name = self.question or usual or (questions[0] if len(questions) == 1 else None)
+        return replace(self, question=name and choose(name, questions, "question", table))
+
+    def names_an_endpoint_of(self, question: str) -> bool:
+        named = (name.rpartition(":")[0] for name in (*self.co_primary, *self.secondary))
+        return name_key(question) in map(name_key, named)
+
+    def for_another_question(self, name: str, truth: object = None) -> Self:
+        """Without what was said of the primary question."""
+        own = (*OF_A_QUESTION, *_OF_THE_PRIMARY, "normalize", "covariance")
+        plain = {option: getattr(Options(), option) for option in own}
+        return replace(self, question=name, truth=truth, **plain)
 
 
 @dataclass(frozen=True)

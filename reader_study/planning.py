@@ -9,9 +9,8 @@ from typing import Any, cast
 from reader_study.options import Options, PlanOptions
 from reader_study.report import plan_text
 from reader_study.report.files import Result, strict
-from reader_study.sources import load
+from reader_study.sources import arranged, load
 from reader_study.statistics.endpoints import ENDPOINTS, Endpoint
-from reader_study.statistics.reads import arrange
 from reader_study.statistics.sections.performance import check_margin, primary_endpoints
 from reader_study.statistics.sizing.pilot import correlations_of, from_pilot
 from reader_study.statistics.sizing.power import (
@@ -214,10 +213,10 @@ def _checked(correlations: Sequence[float]) -> Correlations:
 def _read_pilot(
     pilot: Table, options: Options, correlations: Correlations | None
 ) -> tuple[dict[Endpoint, Aim], Floats | None, Basis]:
-    source = load(pilot, options)
-    reads, name = arrange(source.ratings, source.options), source.ratings.name
+    source = load(pilot, options, purpose="pilot")
+    reads, name = arranged(source)[0], source.ratings.name
     panel, margins = reads.panel, primary_endpoints(reads, source.options)
-    pilots = {each: from_pilot(panel, each, name, correlations) for each in margins}
+    pilots = {each: from_pilot(*reads.home_of(each), name, correlations) for each in margins}
     endpoint, found = next(iter(pilots.items()))
     aims = {
         each: Aim(own.variances, 0 if margins[each] else own.effect * each.sign, margins[each])

@@ -36,6 +36,8 @@ def analyze(
         result = reader_study.analyze(source, early_look=early_look, **options)
     result.write(output)
     print(result.finding)
+    for other in result.values.get("other_questions", {}).values():
+        print(other["finding"])
     for fact in result.values["reading"]:
         note(fact["text"])
     for caution in [*result.values["notes"], *result.values["cautions"]]:

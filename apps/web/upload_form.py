@@ -36,7 +36,7 @@ def analysed(ratings: Upload, truth: Upload | None, key: str) -> "reader_study.A
             return None
         asked |= {question.text for question in questions}
         for option, value in settings:
-            name = "columns" if option == "column" else option
+            name = "columns" if option == "column" else option.replace("-", "_")
             typed[name] = [*typed[name], value] if _FIELDS[name].option.from_words else value
 
 

@@ -1,17 +1,22 @@
-"""Tables whose answers are grades, numbers, or names without a truth."""
+"""Tables whose answers are grades, numbers, or names without a truth, or that have none."""
+
+import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from reader_study.formats import headers, missing, scales, truth, wide
+from reader_study.formats.calls import possible_calls
 from reader_study.formats.reading import Basis, Question, Reading, Setting
 from reader_study.formats.tidying import restore_zeros
 from reader_study.options import Options
-from reader_study.statistics.answer_panel import ANSWER, Answers
+from reader_study.statistics.answer_panel import ANSWER, Answers, spelt
 from reader_study.statistics.arms import natural_order
 from reader_study.statistics.checks import MAX_CLASSES
+from reader_study.statistics.panel import Conduct
 from tiletrial_core.errors import InputError
-from tiletrial_core.names import choose, name_key
+from tiletrial_core.names import NUMBER, choose, name_key
 from tiletrial_core.scores import check_reads
 from tiletrial_core.tables.sheets import Sheet
 from tiletrial_core.wording import few
@@ -27,10 +32,10 @@ _PERCENTAGES = 10
 
 def one_to_a_row(sheet: Sheet, raters: list[str], options: Options, reading: Reading) -> Sheet:
     """The table with a row for each read and a column `answer`, unless a question is asked."""
-    if options.markers or options.positive:
+    if options.positive:
         raise InputError(
-            f"{sheet.name}: --markers and --positive are for scores, and these answers are "
-            f"{_KINDS[options.scale or 'nominal']}. Leave them out."
+            f"{sheet.name}: --positive is for classes, and these answers are "
+            f"{_KINDS[options.scale or 'nominal']}. Leave it out, or give a --cutoff."
         )
     if layout := wide.answer_layout(sheet, raters, options):
         return wide.lengthened(sheet, layout, options, reading, ANSWER)
@@ -53,8 +58,11 @@ def one_to_a_row(sheet: Sheet, raters: list[str], options: Options, reading: Rea
 
 
 def _ask_for_answers(sheet: Sheet, reading: Reading) -> None:
-    columns, problem = headers.other_columns(sheet), "There is no column 'answer'."
+    columns = [name for name in headers.other_columns(sheet) if name != "advice"]
+    problem = "There is no column 'answer'."
     if "reader" in sheet.rows or len(columns) < 2:
+        if "arm" not in sheet.rows and len(columns) > 1:
+            problem += " If each arm has a column, give those to --markers, the reference first."
         headers.ask_for_role(reading, ANSWER, problem, columns)
         return
     text = f"{problem} Which of these columns are raters: {few(columns, headers.MOST_NAMED)}?"
@@ -110,7 +118,57 @@ def checked(sheet: Sheet, models: list[str], options: Options, reading: Reading)
             _refuse_two_units(found, columns, options)
     elif options.rescale:
         raise InputError(f"{sheet.name}: --rescale is for numbers. Correct the file instead.")
-    _record(found, options, reading)
+    return found
+
+
+def with_cutoff(found: Answers, options: Options) -> Options:
+    """The options with the value from which an answer is positive as their `threshold`."""
+    cutoff, levels = options.cutoff, dict(zip(map(_key, found.classes), found.values, strict=True))
+    if cutoff is None and options.threshold is None:
+        return options
+    if found.scale == "nominal" or (cutoff is not None and options.threshold is not None):
+        raise InputError(
+            f"{found.name}: give one of --cutoff and --threshold, to grades or numbers."
+        )
+    name = _key(repr(options.threshold) if cutoff is None else str(cutoff))
+    is_own_value = all(f"{value:g}" == key for key, value in levels.items())
+    if name not in levels and not (is_own_value and re.fullmatch(NUMBER, name)):
+        wanted = f"one of: {few(found.classes, MAX_CLASSES)}" if levels else "a number"
+        raise InputError(f"{found.name}: the cut-off is {name!r}. Give --cutoff {wanted}.")
+    return replace(options, cutoff=None, threshold=levels[name] if name in levels else float(name))
+
+
+def check_cutoff(found: Answers, options: Options) -> None:
+    low, high = found.rows[ANSWER].min(), found.rows[ANSWER].max()
+    if options.threshold is not None and not low < options.threshold <= high:
+        low, high, cutoff = (spelt(found.levels, x) for x in (low, high, options.threshold))
+        raise InputError(
+            f"The cut-off is {cutoff}, and the answers of {found.name} run from {low} to {high}. "
+            "Give a cut-off with answers on both sides."
+        )
+
+
+def holds_only_conduct(sheet: Sheet, options: Options) -> bool:
+    """Whether a table has times or deferrals, and no column that may hold an answer."""
+    others = [name for name in headers.other_columns(sheet) if name_key(name) != "deferred"]
+    has_conduct = "seconds" in sheet.rows or "deferred" in map(name_key, sheet.rows)
+    if not has_conduct or options.scale or options.raters or options.markers:
+        return False
+    words = (ANSWER, *_PERHAPS_ANSWER, *headers.PERHAPS_SCORE)
+    if headers.is_scored(sheet) or headers.named_as(sheet, words) or possible_calls(sheet):
+        return False
+    return not others or name_key(options.primary or "") in ("seconds", "deferred")
+
+
+def conduct_alone(sheet: Sheet, models: list[str], reading: Reading) -> Conduct:
+    restore_zeros(sheet, reading)
+    check_reads(sheet, models)
+    found = Conduct(sheet.rows, (), sheet.name)
+    if not found.score_columns:
+        raise InputError(
+            f"{sheet.name}: 'deferred' holds other things than yes and no. Correct it."
+        )
+    reading.record("scale", "none", "plain", "There are no answers, only how reads went.")
     return found
 
 
@@ -163,15 +221,14 @@ def _refuse_two_units(found: Answers, columns: list[str], options: Options) -> N
         )
 
 
-def _record(found: Answers, options: Options, reading: Reading) -> None:
-    basis: Basis = "stated" if options.scale else "plain"
+def record_scale(found: Answers, options: Options, basis: Basis, reading: Reading) -> None:
     answers = found.rows[ANSWER]
     which = f"from {answers.min():g} to {answers.max():g}"
     if found.classes:
         which = f"({few(found.classes, headers.MOST_NAMED)})"
     text = f"The answers are {_KINDS[found.scale]} {which}{', as stated' * (basis == 'stated')}."
     if options.threshold is not None:
-        text += f" The cut-off is {options.threshold:g} or more."
+        text += f" The cut-off is {spelt(found.levels, options.threshold)} or more."
     if not found.has_truth:
         text += " There is no truth, so readers are compared with each other."
     reading.record("scale", found.scale, basis, text)

@@ -14,7 +14,7 @@ from tiletrial_core.scores import ADVICE, ALIASES, KEY, KNOWN_COLUMNS, SCORE, tr
 from tiletrial_core.tables.sheets import Sheet
 from tiletrial_core.wording import few
 
-_ROLES = (*KNOWN_COLUMNS, "call", "confidence", "advice", "answer", "deferred")
+_ROLES = (*KNOWN_COLUMNS, "call", "confidence", "advice", "answer", "deferred", "question")
 _ROLE_PREFIXES = (SCORE, ADVICE, "reader_")
 _READERS = ("pathologist", "rater", "observer", "radiologist", "clinician", "dentist", "doctor")
 _TRUTHS = (
@@ -27,12 +27,12 @@ _SYNONYMS = {
     **dict.fromkeys(("reading_mode", "reading_condition"), "arm"),
 }
 # These mean other things in other tables, so they count only where the cells bear them out.
-_PERHAPS_CASE = id_aliases("case", "tile", "image")
+PERHAPS_CASE = id_aliases("case", "tile", "image")
 _PERHAPS_READER = id_aliases("participant")
 _PERHAPS_ARM = ("arm", "modality", "condition", "mode", "assistance", "ai", "assisted", "aided")
 PERHAPS_TRUTH = ("diagnosis", "final_diagnosis", "reference", "label", "class")
 PERHAPS_SCORE = ("rating", "probability", "likelihood", "confidence", "confidence_score")
-PERHAPS = (*_PERHAPS_CASE, *_PERHAPS_READER, *_PERHAPS_ARM, *PERHAPS_TRUTH, *PERHAPS_SCORE)
+PERHAPS = (*PERHAPS_CASE, *_PERHAPS_READER, *_PERHAPS_ARM, *PERHAPS_TRUTH, *PERHAPS_SCORE)
 # A stray doubled row is a slip. This many mean that a column has not been recognised.
 _DOUBLED_SHARE = 0.1
 MOST_NAMED = 30
@@ -102,7 +102,7 @@ def adopt_key(sheet: Sheet) -> None:
     """Find the case, reader and arm under other names, where those can mean nothing else."""
     people = named_as(sheet, _PERHAPS_READER)
     arms = [x for x in other_columns(sheet) if name_key(re.sub(r"\(.*\)", "", x)) in _PERHAPS_ARM]
-    if "case" not in sheet.rows and len(found := named_as(sheet, _PERHAPS_CASE)) == 1:
+    if "case" not in sheet.rows and len(found := named_as(sheet, PERHAPS_CASE)) == 1:
         adopt(sheet, found[0], "case")
     for unit in ("slide", "patient"):
         key = [*sheet.rows.columns.intersection(list(KEY)), *people, *arms, unit]

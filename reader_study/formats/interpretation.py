@@ -9,6 +9,7 @@ from reader_study.formats.reference import with_reference
 from reader_study.formats.tidying import restore_zeros, without_footer
 from reader_study.options import Options
 from reader_study.statistics.answer_panel import ANSWER
+from tiletrial_core.errors import InputError
 from tiletrial_core.names import NO, YES, name_key, plain_positive
 from tiletrial_core.scores import KEY, Scores, check_scores, class_columns, true_labels
 from tiletrial_core.tables.sheets import Sheet
@@ -33,7 +34,11 @@ def interpret(sheet: Sheet, options: Options, reading: Reading, compared: bool) 
     sheet = _with_roles(sheet, options, reading)
     raters = [] if reading.questions else wide.rater_columns(sheet, options, reading)
     has_truth = "truth" in sheet.rows or options.truth is not None
-    if raters or (options.scale and not (has_truth and options.scale == "nominal")):
+    if options.cutoff is not None and not options.scale:
+        raise InputError(f"{sheet.name}: --cutoff is for grades and numbers. Give their --scale.")
+    if answers.holds_only_conduct(sheet, options):
+        found = _as_conduct(sheet, options, reading)
+    elif raters or (options.scale and not (has_truth and options.scale == "nominal")):
         sheet, found = _as_answers(sheet, raters, options, reading)
     else:
         sheet, options = _with_a_row_for_each_read(sheet, options, reading)
@@ -50,6 +55,7 @@ def _with_roles(sheet: Sheet, options: Options, reading: Reading) -> Sheet:
     headers.drop_ignored(sheet, options, reading)
     sheet = without_footer(sheet)
     headers.adopt_key(sheet)
+    wide.number_cases(sheet, options, reading)
     if options.truth is None:
         headers.adopt_truth(sheet)
     elif "case" in sheet.rows:
@@ -73,7 +79,25 @@ def _as_answers(
     headers.record_columns(sheet, options, reading)
     missing.read_deferrals(sheet)
     found = answers.checked(sheet, _models(sheet, options, reading), options, reading)
-    return sheet, None if found is None else Interpretation(found, options)
+    if found is None:
+        return sheet, None
+    options = answers.with_cutoff(found, options)
+    answers.check_cutoff(found, options)
+    answers.record_scale(found, options, "stated" if options.scale else "plain", reading)
+    return sheet, Interpretation(found, options)
+
+
+def _as_conduct(sheet: Sheet, options: Options, reading: Reading) -> Interpretation | None:
+    headers.ask_for_key(sheet, options, reading)
+    if reading.questions:
+        return None
+    headers.record_columns(sheet, options, reading)
+    missing.blank_stated(
+        sheet, list(sheet.rows.columns.intersection(["seconds"])), options, reading
+    )
+    missing.read_deferrals(sheet)
+    models = _models(sheet, options, reading)
+    return Interpretation(answers.conduct_alone(sheet, models, reading), options)
 
 
 def _with_a_row_for_each_read(
@@ -94,12 +118,15 @@ def _with_a_row_for_each_read(
 
 def _checked(sheet: Sheet, options: Options, reading: Reading) -> Interpretation | None:
     """The ratings, or None if they cannot be made out before a question is answered."""
-    asked = len(reading.questions)
+    asked, labels = len(reading.questions), list(true_labels(sheet).values())
     headers.ask_for_key(sheet, options, reading)
     if "truth" not in sheet.rows and options.truth is None:
         truth.ask_for_truth(sheet, reading)
         if ANSWER in sheet.rows:
             return None
+    has_answers = ANSWER in sheet.rows and not headers.is_scored(sheet)
+    if has_answers and truth.might_be_grades(labels, "the truth", options, reading):
+        return None
     columns = []
     if headers.is_scored(sheet):
         columns = classes.settle_class_columns(sheet, options, reading)
@@ -109,7 +136,6 @@ def _checked(sheet: Sheet, options: Options, reading: Reading) -> Interpretation
     headers.record_columns(sheet, options, reading)
     missing.blank_stated(sheet, columns, options, reading)
 
-    labels = list(true_labels(sheet).values())
     of_calls = calls.holds_calls(sheet, options)
     one_class_named = options.positive and not of_calls and len(labels) <= _MOST_CLASSES_TO_POOL
     has_names = not set(map(name_key, labels)) <= {*YES, *NO}

@@ -39,7 +39,8 @@ def with_reference(rows: pd.DataFrame, header: str, options: Options, reading: R
     elif not 1 < len(arms) <= MAX_ARMS:
         return options
     elif options.markers:
-        reference, why = options.markers[0], "the first marker named"
+        reference = choose(options.markers[0], arms, "column", reading.name)
+        why = "the first marker named"
     # The names of models say nothing of assistance.
     elif not are_models and (found := _plain(arms, header, options)):
         (reference, why), basis = found, "plain"

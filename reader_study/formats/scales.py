@@ -12,6 +12,7 @@ from reader_study.statistics.reads import decision_threshold
 from tiletrial_core.errors import InputError
 from tiletrial_core.names import name_key
 from tiletrial_core.scores import Scores
+from tiletrial_core.stats.uncertainty import Floats, Integers
 from tiletrial_core.wording import few
 
 # A top score this many times lower than another's means another scale, given enough reads.
@@ -69,10 +70,14 @@ def on_one_scale(scores: Scores, options: Options, reading: Reading) -> bool:
         unlike
         | ((top <= 1) & (largest >= 3) & (min(rows[column].min() for column in columns) >= 0))
     )
+    in_units = isinstance(scores, Answers)
+    if in_units and small.any():
+        small &= ~_low_like_others(highest, group, rows["case"], top.index[small]).reindex(
+            top.index, fill_value=False
+        )
     if not small.any():
         return True
     low, threshold = top[small].max(), options.threshold
-    in_units = isinstance(scores, Answers)
     # Those to rescale are those whose scale the threshold is not on.
     odd = ~small if threshold is not None and threshold <= low else small
     stated = {group for name in options.rescale for group in _groups_named(scores, name)}
@@ -103,6 +108,16 @@ def on_one_scale(scores: Scores, options: Options, reading: Reading) -> bool:
     )
     reading.ask(Question(text, answers, settings))
     return False
+
+
+def _low_like_others(
+    values: Floats, group: Integers, cases: pd.Series, low: pd.Index
+) -> "pd.Series[bool]":
+    """For each of the `low` groups, whether the others find its cases about as low."""
+    own = pd.Series(values)
+    theirs = own.mask(np.isin(group, low)).groupby(cases.to_numpy()).transform("mean")
+    sums = pd.DataFrame({"own": own, "theirs": theirs}).dropna().groupby(pd.Series(group)).sum()
+    return sums["own"] * _TIMES_LOWER > sums["theirs"]
 
 
 def _briefly(odd: list[Group], groups: list[Group]) -> list[str]:

@@ -1,6 +1,7 @@
 """The reference standard: joined from a table of its own, and checked for what it can mean."""
 
 import hashlib
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -57,8 +58,7 @@ def look_up(sheet: Sheet, key: Sheet, by: str = "case") -> bool:
 
 def join(sheet: Sheet, table: Table, options: Options, reading: Reading) -> None:
     """Take the truth from a table with a row for each case, slide or patient."""
-    key = read_sheet(table, KNOWN_COLUMNS, headers.aliases(options))
-    key = without_footer(headers.give_roles(key, options))
+    key = _of_question(whole := _key(table, options), options.question) or whole
     for column in key.rows:
         if name_key(headers.header_of(key, column)) == name_key(headers.header_of(sheet, "case")):
             headers.adopt(key, column, "case" if "case" not in key.rows else column)
@@ -84,6 +84,27 @@ def join(sheet: Sheet, table: Table, options: Options, reading: Reading) -> None
             f"the ratings have {few(sheet.rows[by].unique())}. Name them alike."
         )
     reading.record("truth", name, "stated", f"The truth is from {name}, joined by {by}.")
+
+
+def has_question(options: Options, question: str) -> bool:
+    """Whether the table of truths names this question, in a column `question` or as a header."""
+    return _of_question(_key(options.truth, options), question) is not None
+
+
+def _key(table: Table, options: Options) -> Sheet:
+    key = read_sheet(table, KNOWN_COLUMNS, headers.aliases(options))
+    return without_footer(headers.give_roles(key, options))
+
+
+def _of_question(key: Sheet, question: str | None) -> Sheet | None:
+    if question is None:
+        return None
+    for column in headers.named_as(key, ["question"]):
+        own = key.rows[key.rows[column].map(name_key) == name_key(question)]
+        return replace(key, rows=own.drop(columns=column)) if len(own) else None
+    for column in headers.named_as(key, [name_key(question)]):
+        return replace(key, rows=key.rows.assign(truth=key.rows[column]))
+    return None
 
 
 def table_name(table: Table) -> str:

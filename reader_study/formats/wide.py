@@ -32,6 +32,15 @@ class Layout(NamedTuple):
     markers: Sequence[str] = ()
 
 
+def number_cases(sheet: Sheet, options: Options, reading: Reading) -> None:
+    """In a table of nothing but readers' columns, each row is a case."""
+    stated, columns = set(map(name_key, options.raters)), list(map(name_key, other_columns(sheet)))
+    are_readers = all(name in stated or _A_PERSON.fullmatch(name) for name in columns)
+    if len(columns) > 1 and are_readers and not {"case", "reader", "arm"} & set(sheet.rows):
+        sheet.rows["case"] = sheet.rows.index.astype(str)
+        reading.record("layout", "rows", "plain", "No column names cases, so each row is one.")
+
+
 def wide_layout(sheet: Sheet, options: Options) -> Layout | None:
     """What the options say of the columns or else, in a table without scores, their headers."""
     if options.markers and options.raters:
@@ -47,6 +56,9 @@ def wide_layout(sheet: Sheet, options: Options) -> Layout | None:
 def answer_layout(sheet: Sheet, raters: list[str], options: Options) -> Layout | None:
     """The same for grades and numbers, whose `raters` may have been found already."""
     columns = other_columns(sheet)
+    if options.markers:
+        layout = wide_layout(sheet, options)
+        return layout and layout._replace(meaning="an arm")
     if options.raters and "reader" not in sheet.rows:
         raters = [choose(name, columns, "column", sheet.name) for name in options.raters]
     if raters:
@@ -81,6 +93,7 @@ def ask_for_scores(sheet: Sheet, reading: Reading) -> None:
     problem, names = "There is no 'score' column.", few(columns, MOST_NAMED)
     if len(columns) < 2 or "reader" in sheet.rows or "case" not in sheet.rows:
         text = f"Which holds the scores or calls: {names}?" if columns else "Add one."
+        text += " To analyse times alone, give --primary seconds." * ("seconds" in sheet.rows)
         answers = {name: [Setting("column", f"score={name}")] for name in columns}
         to_type = [Setting("column", "score=HEADER")] if columns else []
         reading.ask(Question(f"{problem} {text}", answers, to_type))

@@ -39,12 +39,14 @@ def cautions(reads: Reads[Panel], result: Results) -> Iterator[str]:
     for name, found in design["classes"].items():
         if not found["cases"]:
             yield f"No case is of class {name}. Macro means cover the other classes."
+    yield from _on_conduct(result)
+    yield from _on_questions(result)
     yield from _on_missing_reads(result["flow"], design)
     if short := shortfall(result):
         yield f"Of the {result['flow']['planned']:,} planned reads: {listed(short)}."
     if result["protocol"] and (idle := result["protocol"]["never_started"]):
         yield f"Readers who never started: {few(idle, 10)}."
-    by_arm = reads.panel.made.sum(axis=(1, 2))
+    by_arm = reads.due.sum(axis=(1, 2))
     for arm, count in zip(design["arms"], by_arm, strict=True):
         if count < _STRAY_SHARE * by_arm.max():
             yield f"The arm {arm!r} has only {counted(count, 'read')}. Check how it is spelt."
@@ -86,8 +88,33 @@ def shortfall(result: Results) -> list[str]:
         return []
     flow, discarded = result["flow"], result["protocol"]["discarded_reads"]
     unmade = result["protocol"]["planned_reads"] - flow["analysed"] - discarded
-    fates = {"never made": unmade, "discarded on withdrawal": discarded}
+    fates = {"never made": unmade - flow["not_asked"], "discarded on withdrawal": discarded}
     return [f"{count:,} {fate}" for fate, count in fates.items() if count > 0]
+
+
+def _on_conduct(result: Results) -> Iterator[str]:
+    if not (protocol := result["protocol"]):
+        return
+    if amendments := protocol["amendments"]:
+        late = sum(each["unblinded"] for each in amendments)
+        when = f"{late:,} after results could be seen" if late else "before any results were seen"
+        yield f"The study has {counted(len(amendments), 'amendment')}, {when}: see Amendments."
+    if members := protocol["panel_readers"]:
+        yield (
+            f"Readers who also helped to make the reference: {few(members, 10)}. Agreeing with "
+            "one's own labels makes a reader look better."
+        )
+
+
+def _on_questions(result: Results) -> Iterator[str]:
+    if unasked := result["flow"]["not_asked"]:
+        yield (
+            f"“{result['question']['name']}” was not asked in {counted(unasked, 'read')}, which "
+            "are not missing. Its figures are for the reads that reached it, and those can differ "
+            "between arms."
+        )
+    for name, why in result.get("unanalysed_questions", {}).items():
+        yield f"The question “{name}” was not analysed. {why}"
 
 
 def _on_clusters(design: Design, options: Asked) -> Iterator[str]:
@@ -176,9 +203,10 @@ def _on_missing_reads(counts: Flow, design: Design) -> Iterator[str]:
     if counts["without_scores"]:
         yield f"Counted as missing for an empty {cell}: {counted(counts['without_scores'], 'row')}."
     if counts["absent"]:
+        crossed = design["cases"] * len(design["readers"]) * len(design["arms"])
         yield (
             f"The design is {design['kind']}: of the reads that a fully crossed study would have, "
-            f"{counts['absent']:,} of {counts['absent'] + counts['analysed']:,} are absent, by "
+            f"{counts['absent']:,} of {crossed:,} are absent, by "
             "plan or by omission. Each reader's figures use the cases that they read, which "
             "assumes that no case was skipped for being hard."
         )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from reader_study.report.words import Row, span
-from reader_study.statistics.endpoints import is_area
+from reader_study.statistics.endpoints import endpoint_named, is_area
 from reader_study.statistics.results import (
     Arm,
     Comparison,
@@ -45,7 +45,9 @@ def measured_areas(result: Results) -> dict[str, EndpointResult]:
     return {
         name: endpoint
         for name, endpoint in result["endpoints"].items()
-        if is_area(name) and any(arm["readers"] for arm in endpoint["arms"].values())
+        if is_area(name)
+        and not endpoint_named(name).question
+        and any(arm["readers"] for arm in endpoint["arms"].values())
     }
 
 

@@ -5,7 +5,8 @@ import io
 import json
 import math
 import zipfile
-from abc import ABC, abstractmethod
+from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
@@ -17,7 +18,7 @@ from reader_study.statistics.sizing.results import PlanResults
 from tiletrial_core.files import PathLike, write_bytes
 from tiletrial_core.folders import claim_folder
 from tiletrial_core.names import REPORT_FILE
-from tiletrial_core.report import Chart, Document, to_html, to_pdf, to_xlsx
+from tiletrial_core.report import Block, Chart, Document, Shown, to_html, to_pdf, to_xlsx
 
 FOLDER_VERSION = 1
 FIGURES = "figures"
@@ -25,7 +26,7 @@ Values = TypeVar("Values", Results, PlanResults)
 
 
 @dataclass(frozen=True, repr=False)
-class Result(ABC, Generic[Values]):
+class Result(Shown, Generic[Values]):
     """Figures that are computed once, and shown as JSON, HTML, PDF, a workbook and SVG."""
 
     values: Values
@@ -43,6 +44,9 @@ class Result(ABC, Generic[Values]):
     @abstractmethod
     def document(self) -> Document:
         """The report."""
+
+    def _blocks(self) -> Sequence[Block]:
+        return self.document.blocks
 
     def to_dict(self) -> Values:
         """What results.json holds. None stands for what is undefined or infinite."""

@@ -53,11 +53,15 @@ def finding(result: Results) -> str:
     else:
         sentences = [_several_arms(result, primary, subject)]
     sentences.append(_margin(comparisons))
+    sentences.append("This is exploratory." * (primary["role"] == "exploratory"))
     if fixed != "none":
         sentences.append(f"This holds for these {fixed} only.")
     if is_area(name) and all(worse_than_chance(arm["ci"]) for arm in primary["arms"].values()):
         sentences.insert(0, "Check the scale and the positive class: every AUC is below chance.")
-    if result["simulated"]:
+    is_one_of_several = primary["role"] != "primary" or "other_questions" in result
+    if is_one_of_several and not claims:
+        sentences.insert(0, f"Question “{result['question']['name']}”:")
+    if result["simulated"] and primary["role"] == "primary":
         sentences.insert(0, "Simulated study, not evidence about real readers.")
     return " ".join(filter(None, sentences))
 

@@ -1,5 +1,6 @@
 """The report of an analysis: its title, and the order of its sections."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from reader_study.report.references import cited_in
@@ -11,14 +12,16 @@ from reader_study.report.sections import (
     performance,
     viewing,
 )
-from reader_study.report.sections.first_page import first_page
-from reader_study.report.sections.flow import cases_and_reads
+from reader_study.report.sections.first_page import as_asked, first_page, headline_table, plot
+from reader_study.report.sections.flow import amendments, cases_and_reads
 from reader_study.report.sections.methods import methods_text
 from reader_study.statistics.answer_panel import AnswerPanel
 from reader_study.statistics.panel import Panel, ScorePanel
 from reader_study.statistics.results import Results, primary_of
 from tiletrial_core.report import (
     Block,
+    Caution,
+    Chart,
     DataTable,
     Document,
     Finding,
@@ -31,21 +34,21 @@ from tiletrial_core.wording import counted
 _TITLES = {"reader": "Reader study report", "model": "Model report", "marker": "Marker report"}
 
 
-def analysis_document(result: Results, panel: Panel) -> Document:
+def analysis_document(result: Results, panel: Panel, others: Mapping[str, Panel]) -> Document:
     title = _title(result) or _TITLES[result["design"]["scored_by"]]
     subtitle, methods = _subtitle(result), methods_text(result)
-    blocks: list[Block] = [Finding(result["finding"]), *first_page(result)]
-    blocks += [*cases_and_reads(result), *performance.sections(result)]
-    if isinstance(panel, ScorePanel):
-        blocks += [*breakdown.roc_curves(result, panel), *over_readers.section(result, panel)]
-    elif isinstance(panel, AnswerPanel):
-        blocks += answers.sections(result, panel)
+    blocks: list[Block] = [*first_page(result), *cases_and_reads(result), *amendments(result)]
     blocks += [
-        *breakdown.decisions(result),
-        *behaviour.sections(result),
+        *_results(result, panel),
         *viewing.section(result),
         *answers.classical(result),
         *breakdown.subgroups(result),
+    ]
+    for number, (name, own) in enumerate(result.get("other_questions", {}).items(), 2):
+        its_blocks = _of_question(own, others[name], result["cautions"])
+        blocks.append(Heading(f"Question “{name}”"))
+        blocks += (_under(name, number, block) for block in its_blocks)
+    blocks += [
         Heading("Methods"),
         *map(Paragraph, methods),
         Heading("References", 2),
@@ -57,6 +60,43 @@ def analysis_document(result: Results, panel: Panel) -> Document:
         DataTable("What was analysed, and with what.", record, name="Versions"),
     ]
     return Document(title, subtitle, [_with_dashes_explained(block) for block in blocks])
+
+
+def _results(result: Results, panel: Panel) -> Iterator[Block]:
+    yield from performance.sections(result)
+    if isinstance(panel, ScorePanel):
+        yield from breakdown.roc_curves(result, panel)
+        if primary_of(result)["role"] == "primary":
+            yield from over_readers.section(result, panel)
+    elif isinstance(panel, AnswerPanel):
+        yield from answers.sections(result, panel)
+    yield from breakdown.decisions(result)
+    yield from behaviour.sections(result)
+
+
+def _of_question(result: Results, panel: Panel, cautioned: list[str]) -> Iterator[Block]:
+    """The section of a question that is not the primary one."""
+    leading, counts = primary_of(result), result["flow"]
+    yield Finding(result["finding"])
+    size = f"It has {counted(counts['analysed'], 'read')} of {counted(panel.cases, 'case')}."
+    yield Paragraph(" ".join([*as_asked(result), size, *(x["text"] for x in result["reading"])]))
+    if any(arm["estimate"] is not None for arm in leading["arms"].values()):
+        yield plot(result, leading)
+    yield headline_table(leading)
+    if limits := [x for x in [*result["notes"], *result["cautions"]] if x not in cautioned]:
+        yield Caution(" ".join(limits))
+    yield from _results(result, panel)
+
+
+def _under(question: str, number: int, block: Block) -> Block:
+    """A block of that question's section, with a name that no other question's has."""
+    if isinstance(block, Heading):
+        return replace(block, level=2)
+    if isinstance(block, DataTable):
+        return replace(block, name=f"{question}: {block.name}")
+    if isinstance(block, Chart):
+        return replace(block, name=f"question_{number}_{block.name}")
+    return block
 
 
 def _with_dashes_explained(block: Block) -> Block:

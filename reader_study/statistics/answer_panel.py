@@ -1,6 +1,6 @@
 """Names, grades or numbers as arrays by arm, reader and case, and their endpoints."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -31,6 +31,15 @@ class Answers(Scores):
     def score_columns(self) -> list[str]:
         return [ANSWER]
 
+    @property
+    def levels(self) -> dict[str, float]:
+        return dict(zip(self.classes, self.values, strict=True))
+
+
+def spelt(levels: Mapping[str, float], value: float) -> str:
+    """A grade by its name, or a number."""
+    return next((name for name, own in levels.items() if own == value), f"{value:g}")
+
 
 @dataclass(frozen=True)
 class AnswerPanel(Panel):
@@ -48,10 +57,6 @@ class AnswerPanel(Panel):
         return ~np.isnan(self.answers)
 
     @property
-    def strata(self) -> Integers:
-        return np.zeros(self.cases, dtype=np.intp)
-
-    @property
     def right(self) -> Flags | None:
         if self.truth is None:
             return None
@@ -60,9 +65,13 @@ class AnswerPanel(Panel):
         return self.answers == self.truth if self.scale == "ordinal" else None
 
     @property
+    def cutoff_name(self) -> str | None:
+        return None if self.cutoff is None else spelt(self.levels, self.cutoff)
+
+    @property
     def endpoints(self) -> dict[str, Endpoint]:
         has_truth = self.truth is not None
-        found = answer_endpoints(self.scale, has_truth, self.advice is not None, self.cutoff)
+        found = answer_endpoints(self.scale, has_truth, self.advice is not None, self.cutoff_name)
         if has_truth and self.fewest_readers < 3:
             del found["agreement"]
         return found | self.conduct_endpoints

@@ -3,8 +3,8 @@
 import numpy as np
 
 from reader_study.options import Options
-from reader_study.statistics.answer_panel import ANSWER, Answers
-from reader_study.statistics.panel import ScorePanel
+from reader_study.statistics.answer_panel import Answers
+from reader_study.statistics.panel import Conduct, ScorePanel
 from tiletrial_core.errors import InputError
 from tiletrial_core.scores import SCORE, Scores
 
@@ -13,7 +13,7 @@ MAX_SLOTS = 100_000_000
 
 
 def check_options(table: Scores, options: Options) -> None:
-    if isinstance(table, Answers):
+    if isinstance(table, Answers | Conduct):
         _check_answer_options(table, options)
         return
     if len(table.classes) > 2 and (table.positive or options.threshold is not None):
@@ -42,25 +42,10 @@ def check_options(table: Scores, options: Options) -> None:
             )
 
 
-def _check_answer_options(table: Answers, options: Options) -> None:
+def _check_answer_options(table: Scores, options: Options) -> None:
     if options.normalize != "none" or options.covariance != "jackknife":
         raise InputError(
             f"{table.name}: --normalize and --covariance are for scores. Leave them out."
-        )
-    if options.threshold is None:
-        return
-    if table.scale == "nominal" or any(
-        f"{v:g}" != n for n, v in zip(table.classes, table.values, strict=True)
-    ):
-        raise InputError(
-            f"{table.name}: --threshold is for numbers, or for grades that are numbered and not "
-            "given with --grades. Leave it out."
-        )
-    low, high = table.rows[ANSWER].min(), table.rows[ANSWER].max()
-    if not low < options.threshold <= high:
-        raise InputError(
-            f"--threshold is {options.threshold:g}, and the answers of {table.name} run from "
-            f"{low:g} to {high:g}. Give a cut-off with answers on both sides."
         )
 
 

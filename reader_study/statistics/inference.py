@@ -56,8 +56,10 @@ def infer(
     levels = levels or panel.arms
     counted = counted_readers(statistic, fixed)
     bounds, joint = (endpoint.bounds, endpoint.joint) if endpoint else (bounds, False)
-    if joint and panel.fewest_readers < 3:
-        fixed = "readers"
+    if joint:
+        # Pseudo-values have the coefficient as their mean only all together.
+        counted = ~np.isnan(statistic.value)
+        fixed = fixed if panel.fewest_readers > 2 else "readers"
     skewed = bounds == SHARE or endpoint is not None
     intervals = Intervals(bounds, fixed, level_is_uncertain(statistic), skewed)
     by_arm = [statistic[arm][own] for arm, own in enumerate(counted)]
@@ -79,15 +81,15 @@ def infer(
         for arm, (level, (symmetric, mean)) in enumerate(zip(levels, means, strict=True))
     }
     live = np.flatnonzero(counted.any(axis=1))
-    overall = _compare(statistic, counted, live, fixed)
+    overall = _compare(statistic, counted, live, fixed, joint)
     comparisons = []
     for against, arm in combinations(live.tolist(), 2):
         pair = np.array([against, arm])
         fit, among = (
-            (overall, live) if overall else (_compare(statistic, counted, pair, fixed), pair)
+            (overall, live) if overall else (_compare(statistic, counted, pair, fixed, joint), pair)
         )
         assert fit is not None
-        both = counted[arm] & counted[against]
+        both = counted[arm] & counted[against] & (not joint)
         # Arms that share some of their readers are compared on those alone.
         first, second = (
             intervals.mean(statistic[each][both])[1]
@@ -97,7 +99,6 @@ def infer(
         )
         symmetric = fit.difference(*np.searchsorted(among, [arm, against]))
         difference = intervals.difference(symmetric, first, second, fixed != "cases")
-        both &= not joint
         gaps = statistic[arm][both] - statistic[against][both]
         by_reader = {
             name: intervals.difference(gaps[j].interval(), own[arm][name], own[against][name])
@@ -123,7 +124,8 @@ def infer(
         "comparisons": comparisons,
     }
     everywhere = counted[live].all(axis=0)
-    if len(live) > 1 and everywhere.sum() > 1 and overall:
+    is_whole = not joint or (counted[live] == everywhere).all()
+    if len(live) > 1 and everywhere.sum() > 1 and overall and is_whole:
         result["variance_components"] = hillis.variance_components(
             statistic[np.ix_(live, everywhere)]
         )
@@ -171,13 +173,13 @@ def _named(panel: Panel, chosen: ArrayLike) -> list[str]:
 
 
 def _compare(
-    statistic: Statistic, counted: Flags, arms: np.ndarray, fixed: Fixed
+    statistic: Statistic, counted: Flags, arms: np.ndarray, fixed: Fixed, joint: bool
 ) -> hillis.Comparison | None:
     """One model for these arms, if their readers are all shared or all separate."""
     if len(arms) < 2:
         return None
     arms_read = counted[arms].sum(axis=0)
-    if arms_read.max() == 1:
+    if arms_read.max() == 1 or (joint and (arms_read % len(arms)).any()):
         return hillis.compare_nested([statistic[arm][counted[arm]] for arm in arms], fixed)
     shared = arms_read == len(arms)
     if len(arms) == 2 or (shared | (arms_read == 0)).all():

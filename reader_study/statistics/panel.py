@@ -8,7 +8,9 @@ from typing import Self
 import numpy as np
 
 from reader_study.statistics.endpoints import ENDPOINTS, Endpoint, class_endpoints, is_area
+from reader_study.statistics.reader_agreement import agreeing_readers
 from tiletrial_core.names import Covariance
+from tiletrial_core.scores import Scores
 from tiletrial_core.stats import roc
 from tiletrial_core.stats.decisions import decision_metrics
 from tiletrial_core.stats.uncertainty import Flags, Floats, Integers, Statistic, Units
@@ -39,9 +41,9 @@ class Panel(ABC):
         """Which answers were right, if they can be right or wrong."""
 
     @property
-    @abstractmethod
     def strata(self) -> Integers:
         """Each case's class, or 0 for all."""
+        return np.zeros(self.cases, dtype=np.intp)
 
     @property
     @abstractmethod
@@ -69,10 +71,9 @@ class Panel(ABC):
 
     @property
     def fewest_readers(self) -> int:
-        """Of any arm, where only those in all arms count if arms share readers."""
-        present = self.read.any(axis=2)
-        shared = present.sum(axis=0).max() > 1
-        return int(present.all(axis=0).sum() if shared else present.sum(axis=1).min())
+        """Behind the agreement of any arm that has one."""
+        counts = agreeing_readers(self.read).sum(axis=1)
+        return int(counts[counts >= min(counts.max(), 2)].min())
 
     def only_reads(self, keep: Flags) -> Self:
         """The panel as if the other reads had not been made."""
@@ -103,6 +104,32 @@ class Panel(ABC):
         for name, values in self.conduct.items():
             if name in names:
                 yield name, replace(self.units.mean(values), proportion=name == "deferred")
+
+
+class Conduct(Scores):
+    """A checked table that has times or deferrals, and no answers."""
+
+    @property
+    def score_columns(self) -> list[str]:
+        """What a row must have to count as a read."""
+        known = (name for name in ("deferred", "seconds") if name in self.rows)
+        return [name for name in known if self.rows[name].dtype == float][:1]
+
+
+class ConductPanel(Panel):
+    """Reads of which only the time is known, or whether they were deferred."""
+
+    @property
+    def read(self) -> Flags:
+        return np.logical_or.reduce([~np.isnan(each) for each in self.conduct.values()])
+
+    @property
+    def right(self) -> None:
+        return None
+
+    @property
+    def endpoints(self) -> dict[str, Endpoint]:
+        return dict(sorted(self.conduct_endpoints.items(), reverse=True))
 
 
 @dataclass(frozen=True)

@@ -8,18 +8,15 @@ where readers' own figures do in the Obuchowski-Rockette model.
 import numpy as np
 
 from reader_study.options import Scale
-from tiletrial_core.stats.uncertainty import Floats, Statistic, Units, divide, stack
+from tiletrial_core.stats.uncertainty import Flags, Floats, Statistic, Units, divide, stack
 
 
 def agreement(answers: Floats, units: Units, scale: Scale) -> Statistic:
     """Pseudo-values by arm and reader, from answers by arm, reader and case.
 
     The coefficient is Fleiss' kappa, with quadratic weights for grades, or ICC(A,1) for numbers.
-    Where arms share readers, only those who read in all arms count.
     """
-    present = np.any(~np.isnan(answers), axis=2)
-    if present.sum(axis=0).max() > 1:
-        present &= present.all(axis=0)
+    present = agreeing_readers(~np.isnan(answers))
     arms = []
     for own, readers in zip(answers, present, strict=True):
         value = np.full(len(readers), np.nan)
@@ -29,6 +26,13 @@ def agreement(answers: Floats, units: Units, scale: Scale) -> Statistic:
             value[readers], deviations[readers] = found.value, found.deviations
         arms.append(Statistic(value, deviations, units.df))
     return stack(arms)
+
+
+def agreeing_readers(read: Flags) -> Flags:
+    """By arm and reader: those who read in all arms or, if few did, each arm's own."""
+    present = read.any(axis=2)
+    common = present.all(axis=0)
+    return present & common if common.sum() >= max(present.sum(axis=1).min() / 2, 2) else present
 
 
 def pseudo_values(found: Statistic) -> Statistic:

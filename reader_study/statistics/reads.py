@@ -1,6 +1,7 @@
 """From a score table to panels: which rows count, in what order, and in which clusters."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Generic, TypeVar
 
@@ -12,13 +13,14 @@ from reader_study.statistics.answer_panel import ANSWER, AnswerPanel, Answers
 from reader_study.statistics.arms import natural_order
 from reader_study.statistics.checks import check_delong, check_options, check_size
 from reader_study.statistics.clusters import units_of, value_of_each
+from reader_study.statistics.endpoints import Endpoint
 from reader_study.statistics.normalize import shares, softmax_ranks
-from reader_study.statistics.panel import Panel, ScorePanel
+from reader_study.statistics.panel import Conduct, ConductPanel, Panel, ScorePanel
 from reader_study.statistics.results import Fates
 from tiletrial_core.errors import InputError
 from tiletrial_core.scores import Scores
 from tiletrial_core.stats.decisions import decide
-from tiletrial_core.stats.uncertainty import Floats, Integers
+from tiletrial_core.stats.uncertainty import Flags, Floats, Integers
 from tiletrial_core.wording import few
 
 Place = tuple[Integers, Integers, Integers]
@@ -31,6 +33,9 @@ class Reads(Generic[AnyPanel]):
 
     `rows` are the counted reads and `place` their arm, reader and case in the panel. `models`
     has one arm for each model, and is None unless people read too. `flow` counts rows by fate.
+
+    Of several questions, the primary `question` has the `others` beside it. `unasked` are the arm,
+    reader and case of the reads in which only other questions were asked.
     """
 
     table: Scores
@@ -42,6 +47,28 @@ class Reads(Generic[AnyPanel]):
     models: AnyPanel | None
     threshold: float | None
     flow: Fates
+    question: str = ""
+    others: Mapping[str, "Reads[Panel]"] = field(default_factory=dict)
+    unasked: pd.Index | None = None
+
+    @property
+    def due(self) -> Flags:
+        """By arm, reader and case, the reads that were made, or made without this question."""
+        due = self.panel.made.copy()
+        if self.unasked is not None:
+            names = (pd.Index(self.panel.arms), pd.Index(self.panel.readers), self.cases.index)
+            place = np.array(
+                [x.get_indexer(self.unasked.get_level_values(n)) for n, x in enumerate(names)]
+            )
+            due[*place[:, (place >= 0).all(axis=0)]] = True
+        return due
+
+    def home_of(self, endpoint: Endpoint) -> tuple[Panel, Endpoint]:
+        """The panel of an endpoint's question, and the endpoint as it is known there."""
+        if not endpoint.question:
+            return self.panel, endpoint
+        name = endpoint.name.removeprefix(f"{endpoint.question}:")
+        return self.others[endpoint.question].panel, replace(endpoint, name=name, question="")
 
     def spread(self, values: Floats) -> Floats:
         """Lay one value, or one for each class, for each of `rows` out like the panel."""
@@ -76,6 +103,10 @@ def arrange(table: Scores, options: Options) -> Reads[Panel]:
         known = rows["truth"].notna() | (not table.has_truth)
         if not (scored & known).any():
             raise InputError(f"{table.name} has no answer{' with a truth' * table.has_truth}.")
+    elif isinstance(table, Conduct):
+        known = pd.Series(True, rows.index)
+        if not _conduct(rows[scored]):
+            raise InputError(f"{table.name} has neither answers nor times above 0. Add them.")
     else:
         known = rows["truth"] != ""
     if not (scored & known).any():
@@ -119,15 +150,16 @@ def arrange(table: Scores, options: Options) -> Reads[Panel]:
         check_size(table, *shape)
         spread = partial(_spread, place=place, shape=shape)
         common = (arms, readers, units, unit, {x: spread(v) for x, v in _conduct(rows).items()})
+        if isinstance(table, Conduct):
+            return ConductPanel(*common), place
         if isinstance(table, Answers):
             advice = None
             if "advice" in rows and rows["advice"].notna().any():
                 advice = np.fmax.reduce(spread(rows["advice"].to_numpy()), axis=0)
             truth = cases["truth"].to_numpy() if table.has_truth else None
-            levels = dict(zip(table.classes, table.values, strict=True))
             answers = spread(rows[ANSWER].to_numpy())
             return AnswerPanel(
-                *common, table.scale, levels, answers, truth, advice, threshold
+                *common, table.scale, table.levels, answers, truth, advice, threshold
             ), place
         scores = rows[table.score_columns].to_numpy()
         votes = _votes(scores, table, threshold)

@@ -232,6 +232,7 @@ class AnswerResults(TypedDict):
     scale: Scale
     levels: list[str]
     has_truth: bool
+    cutoff: str | None
     against_truth: dict[str, list[list[int]]]
     changes: dict[str, AnswerChanges]
     limits_of_agreement: list[LimitsOfAgreement]
@@ -287,6 +288,7 @@ class Flow(Fates):
     planned: int | None
     absent: int
     unpaired: int
+    not_asked: int
     readers: dict[str, dict[str, int]]
 
 
@@ -326,6 +328,25 @@ class Asked(TypedDict):
     margin: Number
 
 
+class AboutQuestion(TypedDict):
+    """All but the name is empty for a file. `condition` says when it was asked, if not always."""
+
+    name: str
+    text: str
+    unit: str
+    condition: str
+
+
+class Amended(TypedDict):
+    time: str
+    by: str
+    text: str
+    reason: str
+    answers: int
+    stage: str
+    unblinded: bool
+
+
 class StudyPlan(TypedDict):
     title: str
     design: str
@@ -333,6 +354,9 @@ class StudyPlan(TypedDict):
     discarded_reads: int
     never_started: list[str]
     rehearsal: bool
+    amendments: list[Amended]
+    reference_standard: list[str]
+    panel_readers: list[str]
 
 
 class Results(Sections):
@@ -345,6 +369,9 @@ class Results(Sections):
     reading: list[Mapping[str, str]]
     cautions: list[str]
     provenance: dict[str, str]
+    question: NotRequired[AboutQuestion]
+    other_questions: NotRequired["dict[str, Results]"]
+    unanalysed_questions: NotRequired[dict[str, str]]
 
 
 def primary_of(result: Sections) -> EndpointResult:

@@ -27,7 +27,7 @@ _CHARACTERS_SEARCHED_FOR_HEADER = 1_000_000
 Rows = Sequence[Sequence[str]]
 
 
-def delimited_grid(path: Path, known: Collection[str]) -> tuple[pd.DataFrame, str]:
+def delimited_grid(path: Path, known: Collection[str], has_header: bool = True) -> tuple[pd.DataFrame, str]:
     """A text table, indexed by row number in the file, and its separator."""
     text = read_text(path, MAX_TABLE_BYTES)
     if "\0" in text:
@@ -37,7 +37,7 @@ def delimited_grid(path: Path, known: Collection[str]) -> tuple[pd.DataFrame, st
         readings = {separator: _first_rows(start, separator) for separator in _SEPARATORS}
         header, separator = _headers(readings, known, path)[0]
         rows = readings[separator]
-        width = len(rows[header])
+        width, header = len(rows[header]), header if has_header else 0
         grid = _cells(text.encode(), separator, max(map(len, rows)))
     except csv.Error as error:
         raise InputError(

@@ -110,14 +110,17 @@ def _limits(found: AnswerResults, panel: AnswerPanel) -> Iterator[Block]:
     rows = [
         {"Difference": _BETWEEN[each["between"]].format(panel.arms[0]), "Arm": each["arm"]}
         | {"Pairs": each["pairs"], "Mean": each["mean"], "SD": each["sd"]}
-        | {"Limits": span(each["limits"])}
+        | {"Lower": each["limits"][0], "95% CI of lower": span(each["limit_cis"][0])}
+        | {"Upper": each["limits"][1], "95% CI of upper": span(each["limit_cis"][1])}
         for each in ordered
     ]
     note = (
-        "Limits are the mean ± 1.96 SD. They describe these readers and cases, and hold 95% of "
+        "Limits are the mean ± 1.96 SD. They hold 95% of "
         "differences only if those are normal and alike over the range, which the plots show."
     )
-    yield DataTable("Limits of agreement.", rows, note, "Limits of agreement")
+    digits = max(3 - len(f"{max(each['sd'] for each in ordered):.0f}".lstrip("0")), 0)
+    formats = dict.fromkeys(list(rows[0])[3:], f"z.{digits}f")
+    yield DataTable("Limits of agreement.", rows, note, "Limits of agreement", formats)
     if plotted := [each for each in ordered if each["between"] != "repeats"][:_MOST_PLOTS]:
         caption = (
             "Bland-Altman plots: the difference of two values against their mean, with the mean "

@@ -26,11 +26,15 @@ _COEFFICIENTS = {
 
 def definitions(result: Results) -> Iterator[str]:
     yield from (text for name, text in _ENDPOINTS.items() if name in result["endpoints"])
+    named = f" for “{result['question']['name']}”" if "question" in result else ""
     if answers := result.get("answers"):
-        if (cutoff := result["design"]["threshold"]) is not None:
-            yield f"At the cut-off, a value of {cutoff:g} or more was positive."
+        if cutoff := answers["cutoff"]:
+            yield f"At the cut-off{named}, a value of {cutoff} or more was positive."
         if answers["limits_of_agreement"]:
-            yield "Limits of agreement (Bland and Altman 1986) pool all pairs of reads."
+            yield (
+                "Limits of agreement (Bland and Altman 1986) pool all pairs of reads. Their "
+                "intervals are from a jackknife over readers and cases, by tiletrial's own method."
+            )
         if "agreement" in result["endpoints"]:
             yield (
                 f"Agreement between readers is {_COEFFICIENTS[answers['scale']]}. It was analysed "

@@ -18,17 +18,19 @@ from reader_study.report.words import (
 )
 from reader_study.statistics.endpoints import endpoint_named
 from reader_study.statistics.results import Claim, EndpointResult, Metric, Results, primary_of
-from tiletrial_core.report import Block, Caution, Chart, DataTable, Paragraph, printed
+from tiletrial_core.report import Block, Caution, Chart, DataTable, Finding, Paragraph, printed
 
 _SIDES = ("sensitivity", "specificity")
 
 
 def first_page(result: Results) -> Iterator[Block]:
     primary = primary_of(result)
-    yield Paragraph(" ".join([how_it_was_read(result), _when_it_was_set(result)]).strip())
+    yield Finding(result["finding"])
+    said = [*as_asked(result), how_it_was_read(result), _when_it_was_set(result)]
+    yield Paragraph(" ".join(filter(None, said)))
     if any(arm["estimate"] is not None for arm in primary["arms"].values()):
-        yield _plot(result, primary)
-    yield _headline_table(primary)
+        yield plot(result, primary)
+    yield headline_table(primary)
     if claims := result.get("co_primary"):
         yield _claims_table(result, claims)
     if limits := " ".join([*result["notes"], *result["cautions"]]):
@@ -39,6 +41,18 @@ def first_page(result: Results) -> Iterator[Block]:
         yield _other_endpoints(result)
     if brief := " ".join(in_brief(result)):
         yield Paragraph(brief)
+    if others := result.get("other_questions"):
+        yield _other_questions(others)
+
+
+def as_asked(result: Results) -> Iterator[str]:
+    if question := result.get("question"):
+        if question["text"] not in ("", question["name"]):
+            yield f"Readers were asked: “{question['text']}”."
+        if question["unit"]:
+            yield f"The unit is {question['unit']}."
+        if question["condition"]:
+            yield question["condition"]
 
 
 def how_it_was_read(result: Results) -> str:
@@ -52,7 +66,7 @@ def _when_it_was_set(result: Results) -> str:
     return f"Nothing in the file shows that the primary endpoint, {title}, was set beforehand."
 
 
-def _plot(result: Results, primary: EndpointResult) -> Chart:
+def plot(result: Results, primary: EndpointResult) -> Chart:
     title, with_means = capital(primary["title"]), not on_other_readers(primary)
     caption = f"{title} of each reader (dots)" + " and their mean (diamonds)" * with_means
     endpoint = endpoint_named(result["primary_endpoint"])
@@ -72,7 +86,7 @@ def _plot(result: Results, primary: EndpointResult) -> Chart:
     return Chart(caption, figures.paired_plot(primary, margin, models, with_means), "readers")
 
 
-def _headline_table(primary: EndpointResult) -> DataTable:
+def headline_table(primary: EndpointResult) -> DataTable:
     """The arms, and their differences from the reference."""
     reference = next(iter(primary["arms"]))
     comparisons = [each for each in primary["comparisons"] if each["against"] == reference]
@@ -100,7 +114,22 @@ def _headline_table(primary: EndpointResult) -> DataTable:
             for each in comparisons
         ]
     note = " ".join([*notes, *reasons([primary])])
+    if primary["role"] != "primary":
+        return DataTable(f"{capital(primary['title'])}.", rows, note, "Result", P_FORMATS)
     return DataTable(f"Primary endpoint: {primary['title']}.", rows, note, "Primary", P_FORMATS)
+
+
+def _other_questions(others: Mapping[str, Results]) -> DataTable:
+    rows: list[Row] = []
+    for name, endpoint in ((name, primary_of(each)) for name, each in others.items()):
+        row: Row = {"Question": name, "Endpoint": capital(endpoint["title"])}
+        if len(arms := endpoint["arms"]) < 3:
+            row |= {arm_title(arm): found["estimate"] for arm, found in arms.items()}
+            for each in endpoint["comparisons"]:
+                row |= {"Difference": each["difference"], "95% CI": span(each["ci"])}
+        rows.append(row | {"p": endpoint["test"]["p"]})
+    caption = "The other questions, each of which has a section. Their p values are not adjusted."
+    return DataTable(caption, rows, name="Questions", formats=P_FORMATS)
 
 
 def _claims_table(result: Results, claims: Mapping[str, Claim]) -> DataTable:

@@ -10,6 +10,7 @@ from tiletrial_core.report import Block, Chart, DataTable, Heading, Paragraph
 from tiletrial_core.wording import counted
 
 _LEFT_OUT = {"without_truth": "without a true class", "without_scores": "with an empty score"}
+_UNASKED = {"not_asked": "without this question"}
 _APART = {"by_models": "by a model, analysed apart", "repeats": "repeated, for consistency only"}
 
 
@@ -35,7 +36,7 @@ def cases_and_reads(result: Results) -> Iterator[Block]:
     reads = [
         {"Reader": reader}
         | {f"Read, {arm}": count for arm, count in counts.items()}
-        | {"Absent": possible - sum(counts.values())}
+        | ({} if flow["not_asked"] else {"Absent": possible - sum(counts.values())})
         for reader, counts in flow["readers"].items()
     ]
     note = (
@@ -43,6 +44,22 @@ def cases_and_reads(result: Results) -> Iterator[Block]:
         f"For {flow['unpaired']:,} of them, the reader did read the case in another arm."
     )
     yield DataTable("Reads made and absent, by reader and arm.", reads, note, "Missing reads")
+
+
+def amendments(result: Results) -> Iterator[Block]:
+    if result["protocol"] and (made := result["protocol"]["amendments"]):
+        rows = [
+            {"When": f"{each['time'][:10]}, {each['stage']}", "Answers by then": each["answers"]}
+            | {
+                "By": each["by"],
+                "Change": each["text"],
+                "Reason": each["reason"] or "Kept private.",
+            }
+            for each in made
+        ]
+        note = "Each is an entry of the audit trail. The results are those of the amended study."
+        yield Heading("Amendments")
+        yield DataTable("Amendments to the study.", rows, note, "Amendments")
 
 
 def _counts(flow: Mapping[str, object], fates: dict[str, str]) -> list[str]:
@@ -55,7 +72,7 @@ def _steps(result: Results) -> list[tuple[str, str]]:
     aside = sum(sum(flow["readers"][name].values()) for name in primary["readers_left_out"])
     if result["protocol"]:
         first = f"{counted(result['protocol']['planned_reads'], 'read')} planned\nby the protocol"
-        leaving = lost = shortfall(result)
+        leaving = lost = [*shortfall(result), *_counts(flow, _UNASKED)]
     else:
         all_cases = counted(flow["cases_in_table"], "case")
         first = f"{counted(flow['rows'], 'row')} of scores\non {all_cases}"
@@ -92,7 +109,7 @@ def _in_words(result: Results) -> Iterator[str]:
         yield f"Rows left out: {listed(left_out)}."
     if not (short or left_out or flow["absent"]):
         yield "No read is missing: every reader read every case in every arm."
-    if apart := _counts(flow, _APART):
+    if apart := _counts(flow, _APART | _UNASKED):
         yield f"Not among these reads: {'; '.join(apart)}."
     if unused := result["unused_columns"]:
         yield f"Columns that hold neither scores nor usable subgroups: {listed(unused)}."

@@ -27,8 +27,8 @@ _RANDOM = {
 
 
 def methods_text(result: Results) -> list[str]:
-    paragraphs = [_design(result), _inference(result), _intervals(result), _tests(result)]
-    return [" ".join(filter(None, sentences)) for sentences in paragraphs]
+    paragraphs = [_design, _questions, _conduct, _inference, _intervals, _tests]
+    return [text for each in paragraphs if (text := " ".join(filter(None, each(result))))]
 
 
 def _design(result: Results) -> list[str]:
@@ -72,6 +72,32 @@ def _design(result: Results) -> list[str]:
         "Each reader's figures used the cases that they read; nothing was imputed."
         if result["flow"]["absent"]
         else "",
+    ]
+
+
+def _questions(result: Results) -> list[str]:
+    if not (others := result.get("other_questions")):
+        return []
+    said = set(definitions(result))
+    more = (text for each in others.values() for text in definitions(each) if text not in said)
+    return [
+        f"The primary question was “{result['question']['name']}”. The others "
+        f"({listed(f'“{name}”' for name in others)}) were analysed in the same way, each on the "
+        "reads in which it was asked.",
+        *dict.fromkeys(more),
+    ]
+
+
+def _conduct(result: Results) -> list[str]:
+    if not (protocol := result["protocol"]):
+        return []
+    members, amendments = len(protocol["panel_readers"]), len(protocol["amendments"])
+    return [
+        *protocol["reference_standard"],
+        f"As the protocol allowed, {members} of the readers had helped to make the reference."
+        * bool(members),
+        f"The study had {counted(amendments, 'amendment')}, none of them to an endpoint."
+        * bool(amendments),
     ]
 
 
@@ -120,7 +146,7 @@ def _intervals(result: Results) -> list[str]:
     if not any(endpoint_named(name).bounds == SHARE for name in result["endpoints"]):
         return [scales, "The readers' variance was floored at zero." * floored]
     sentences = [
-        f"Intervals for {'shares in ' * ('answers' in result)}single arms were formed on the "
+        f"Intervals for {'shares in ' * (not design['classes'])}single arms were formed on the "
         "logit scale"
         + ", with the readers' variance floored at zero" * floored
         + "; a figure of 0 or 1 has an exact limit (Clopper and Pearson 1934).",
@@ -167,12 +193,13 @@ def _tests(result: Results) -> list[str]:
             "at 2.5%; such an intersection-union test needs no correction (Berger 1982)."
         )
     by_reader = readers > 1 and not endpoint_named(result["primary_endpoint"]).joint
-    if readers > 1 and "answers" not in result:
+    of_scores = bool(result["design"]["classes"])
+    if readers > 1 and of_scores:
         sentences.append("Each reader's AUCs are set out as by Sukegawa et al. 2023.")
-    if (by_reader or "answers" not in result) and readers > 1 and arms > 1:
+    if (by_reader or of_scores) and readers > 1 and arms > 1:
         exact = "exact " if readers <= EXACT_WILCOXON_PAIRS else ""
         sentences.append(
-            f"{'Readers' if 'answers' in result else 'As there, readers'}' figures were also "
+            f"{'As there, readers' if of_scores else 'Readers'}' figures were also "
             f"compared by the {exact}signed-rank test "
             "(Wilcoxon 1945; zero differences dropped, ties sharing ranks) and by Hedges' g "
             "(Hedges 1981; pooled SD, small-sample corrected), with an interval for paired data "

@@ -39,7 +39,8 @@ _COMPONENTS = {
 
 
 def sections(result: Results) -> Iterator[Block]:
-    yield from _primary(result)
+    if primary_of(result)["role"] == "primary":
+        yield from _primary(result)
     yield from _standalone(result)
     yield from _secondary(result)
 
@@ -164,7 +165,8 @@ def _secondary(result: Results) -> Iterator[Block]:
         return
     named = any(each["role"] == "secondary" for each in endpoints.values())
     kind = "secondary and exploratory" if named else "exploratory"
-    kind = "other" if "co_primary" in result else kind
+    if "co_primary" in result or primary["role"] != "primary":
+        kind = "other"
     yield Heading(f"{capital(kind)} endpoints")
     measured = [
         each
@@ -214,10 +216,12 @@ def _secondary(result: Results) -> Iterator[Block]:
     note = (
         "Holm's correction covers the secondary endpoints."
         if named
-        else "No secondary endpoint was named."
+        else "No secondary endpoint was named." * (primary["role"] == "primary")
     )
     note += " Exploratory p values are not adjusted: they suggest questions, and answer none."
-    yield DataTable(f"Differences in {kind} endpoints.", rows, note, "Secondary tests", P_FORMATS)
+    yield DataTable(
+        f"Differences in {kind} endpoints.", rows, note.strip(), "Secondary tests", P_FORMATS
+    )
     # One axis holds figures without a unit, or those in the unit of the answers.
     alike = [
         each
@@ -236,5 +240,6 @@ def _secondary(result: Results) -> Iterator[Block]:
         yield Chart(f"Differences in {which}, with unadjusted 95% intervals.", plot, "endpoints")
 
 
-def _unit(name: str) -> tuple[bool, bool]:
-    return endpoint_named(name).bounds[1] == 1, name == "seconds"
+def _unit(name: str) -> tuple[str, bool] | None:
+    endpoint = endpoint_named(name)
+    return None if endpoint.bounds[1] == 1 else (endpoint.question, endpoint.needs == "seconds")

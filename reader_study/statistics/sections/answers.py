@@ -29,6 +29,7 @@ def describe(reads: Reads[AnswerPanel], fixed: Fixed) -> AnswerResults:
         "scale": panel.scale,
         "levels": list(panel.levels),
         "has_truth": truth is not None,
+        "cutoff": panel.cutoff_name,
         "against_truth": {
             arm: _crossed(truth, answers, panel)
             for arm, answers in zip(panel.arms, panel.answers, strict=True)

@@ -6,6 +6,7 @@ from reader_study.options import Options
 from reader_study.statistics.panel import Panel, ScorePanel
 from reader_study.statistics.reads import Reads
 from reader_study.statistics.results import Design, Flow
+from tiletrial_core.stats.uncertainty import Flags
 
 
 def describe(reads: Reads[Panel], options: Options) -> Design:
@@ -17,7 +18,7 @@ def describe(reads: Reads[Panel], options: Options) -> Design:
     classes = panel.classes if isinstance(panel, ScorePanel) else ()
     members = [panel.strata == place for place in range(len(classes))]
     return {
-        "kind": _kind(panel),
+        "kind": _kind(reads.due),
         "arms": panel.arms,
         "readers": panel.readers,
         "scored_by": scored_by,
@@ -36,9 +37,10 @@ def describe(reads: Reads[Panel], options: Options) -> Design:
 
 def flow(reads: Reads[Panel], planned: int | None) -> Flow:
     """Every row's fate, and the reads that are absent."""
-    panel, read = reads.panel, reads.panel.made
+    panel, read = reads.panel, reads.due
     # A reader who read a case in one arm would, in a paired design, have read it in all.
     unpaired = read.any(axis=0) & ~read
+    made = panel.made.sum(axis=2).T
     all_count = len(reads.rows) == len(reads.table.rows)
     return {
         **reads.flow,
@@ -46,18 +48,18 @@ def flow(reads: Reads[Panel], planned: int | None) -> Flow:
         "planned": planned,
         "absent": int(np.sum(~read)),
         "unpaired": unpaired.sum(),
+        "not_asked": 0 if reads.unasked is None else len(reads.unasked),
         "readers": {
-            reader: dict(zip(panel.arms, read[:, place].sum(axis=1), strict=True))
+            reader: dict(zip(panel.arms, made[place], strict=True))
             for place, reader in enumerate(panel.readers)
         },
     }
 
 
-def _kind(panel: Panel) -> str:
-    read = panel.made
+def _kind(read: Flags) -> str:
     if read.all():
         return "fully crossed"
-    if len(panel.arms) > 1 and read.any(axis=2).sum(axis=0).max() == 1:
+    if len(read) > 1 and read.any(axis=2).sum(axis=0).max() == 1:
         return "parallel-group"
     if np.median(read.any(axis=0).mean(axis=1)) < 2 / 3:
         return "split-plot"

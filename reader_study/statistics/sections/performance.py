@@ -51,9 +51,11 @@ def primary_endpoints(reads: Reads[Panel], options: Options) -> dict[Endpoint, f
     """What the finding rests on, each with its margin: the primary, and then any co-primary."""
     panel, source = reads.panel, reads.table.name
     primary = next(iter(panel.endpoints.values()))
-    found = {_endpoint(panel, options.primary or primary.name, source): options.margin}
+    found = {_endpoint(reads, options.primary or primary.name): options.margin}
+    if next(iter(found)).question:
+        raise InputError(f"{options.primary} is not of the primary question. Change --question.")
     for name, loss in options.co_primary.items():
-        if (endpoint := _endpoint(panel, name, source)) in found:
+        if (endpoint := _endpoint(reads, name)) in found:
             raise InputError(f"{name} is primary already. Leave it out of --co-primary.")
         found[endpoint] = loss or None
     if len(found) > 1 and len(panel.arms) != 2:
@@ -77,14 +79,14 @@ def check_margin(endpoint: Endpoint, margin: float | None) -> None:
 
 
 def measure_endpoints(
-    panel: Panel, margins: Mapping[Endpoint, float | None], options: Options
+    reads: Reads[Panel], margins: Mapping[Endpoint, float | None], options: Options
 ) -> tuple[dict[str, EndpointResult], dict[str, Classification], Statistic]:
     """The `endpoints` and `classification` sections, and the primary endpoint's statistic.
 
     Each endpoint has a `role`: primary, co-primary or secondary as named, and else exploratory.
     """
-    secondary = [_endpoint(panel, name, "The table") for name in options.secondary]
-    primary = next(iter(margins))
+    secondary = [_endpoint(reads, name) for name in options.secondary]
+    panel, primary = reads.panel, next(iter(margins))
     for each in set(secondary).intersection(margins):
         raise InputError(f"{each.name} is the primary endpoint. Leave it out of --secondary.")
     classes = panel.classes if isinstance(panel, ScorePanel) else ()
@@ -96,7 +98,12 @@ def measure_endpoints(
     confusion = np.empty(0)
     if isinstance(panel, ScorePanel) and panel.votes is not None:
         confusion = confusion_matrix(panel.truth, panel.votes)
-    for name, statistic in panel.measure_all(wanted):
+    for each in (each for each in wanted.values() if each.question):
+        home, there = reads.home_of(each)
+        inferred[each.name] = infer(
+            home.measure(there), home, options.fixed, margin=margins.get(each), endpoint=there
+        )
+    for name, statistic in panel.measure_all([x for x in wanted if not wanted[x].question]):
         if own := wanted.get(name):
             inferred[name] = infer(
                 statistic, panel, options.fixed, margin=margins.get(own), endpoint=own
@@ -160,7 +167,13 @@ def other_assumptions(
     return others
 
 
-def _endpoint(panel: Panel, name: str, source: str) -> Endpoint:
+def _endpoint(reads: Reads[Panel], name: str) -> Endpoint:
+    """`ki67:bias` is an endpoint of that question."""
+    panel, source, (question, _, own) = reads.panel, reads.table.name, name.rpartition(":")
+    for other, its_reads in reads.others.items():
+        if name_key(other) == name_key(question):
+            return _endpoint(its_reads, own).of_question(other)
+    name = own if question and name_key(question) == name_key(reads.question) else name
     known, key = panel.choices, name_key(name)
     if key in ("auc", "macro_auc") and isinstance(panel, ScorePanel):
         return next(iter(panel.endpoints.values()))

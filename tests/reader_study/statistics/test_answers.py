@@ -7,7 +7,9 @@ from sklearn.metrics import cohen_kappa_score
 
 from reader_study import analyze, power
 from reader_study.statistics.agreement import fleiss_kappa
+from reader_study.statistics.hillis import compare_crossed
 from reader_study.statistics.reader_agreement import agreement
+from reader_study.statistics.sizing.power import Part, Size, Variances
 from tests.reader_study.simulated import Simulation
 from tests.reader_study.simulated_answers import AnswerStudy
 from tiletrial_core.errors import InputError
@@ -190,3 +192,79 @@ def test_power_for_a_margin_is_that_of_an_equal_effect():
     assert both == close(powered(margin=0.8) * powered(primary="seconds", margin=5), abs=0.01)
     with pytest.raises(InputError, match="no size of study"):
         powered(margin=0.5, effect=0.6)
+
+
+def test_a_table_of_nothing_but_readers_needs_no_cases_and_no_header(tmp_path):
+    unaided = GRADES.query("arm == 'unaided'")
+    matrix = unaided.pivot(index="case", columns="reader", values="answer")
+    matrix.iloc[:2] = 1  # A first row of equal cells is no title, and the second repeats no header.
+    expected = means(analyze(matrix.reset_index(), scale="ordinal").values, "agreement")
+    assert means(analyze(matrix, scale="ordinal").values, "agreement") == expected
+    matrix.to_csv(path := tmp_path / "matrix.csv", header=False, index=False)
+    assert means(analyze(path, scale="ordinal", no_header=True).values, "agreement") == expected
+
+
+def test_numbers_may_have_a_column_for_each_arm():
+    wide = NUMBERS.pivot(index=["reader", "case", "truth"], columns="arm", values="answer")
+    wide = wide.reset_index().rename(columns={"unaided": "EstB", "aided": "EstA"})
+    values = analyze(wide, scale="continuous", markers=["estb", "EstA"]).values
+    long = means(analyze(NUMBERS, scale="continuous").values, "bias")
+    assert values["design"]["arms"] == ["EstB", "EstA"]
+    assert list(means(values, "bias").values()) == close([long["unaided"], long["aided"]])
+
+
+def test_a_reader_of_the_low_cases_is_not_in_another_unit():
+    table = NUMBERS.assign(answer=NUMBERS["answer"] / np.where(NUMBERS["truth"] < 50, 10, 1))
+    table = table.query("reader != 'R1' or truth < 50").drop(columns="truth")
+    assert analyze(table, scale="continuous").values["design"]["readers"][0] == "R1"
+    table.loc[table["reader"] == "R1", "answer"] /= 100
+    with pytest.raises(InputError, match="may be in two units"):
+        analyze(table, scale="continuous")
+
+
+def test_arms_that_share_few_readers_each_have_the_agreement_of_their_own():
+    table = AnswerStudy(readers=9, slides=15).table(grades=True).drop(columns="truth")
+    number = table["reader"].str[1:].astype(int)
+    table = table[np.where(table["arm"] == "aided", number >= 5, number <= 5)]
+    named_apart = table.assign(reader=table["reader"] + table["arm"])
+    ours, apart = (
+        analyze(each, scale="ordinal").values["endpoints"]["agreement"]
+        for each in (table, named_apart)
+    )
+    assert ours["test"] == close(apart["test"])
+    assert ours["comparisons"][0]["means"] == close(apart["comparisons"][0]["means"])
+
+
+def test_one_readers_limits_have_the_intervals_of_normal_theory():
+    random = np.random.default_rng(0)
+    truth = random.normal(50, 10, 2_000)
+    table = pd.DataFrame({"case": range(2_000), "truth": truth, "answer": random.normal(truth, 2)})
+    (found,) = analyze(table, scale="continuous").values["answers"]["limits_of_agreement"]
+    error = found["sd"] / 2_000**0.5
+    assert np.ptp(found["mean_ci"]) == close(2 * 1.96 * error, rel=1e-3)
+    for limit, (low, high) in zip(found["limits"], found["limit_cis"], strict=True):
+        assert low < limit < high
+        assert high - low == close(2 * 1.96 * error * (1 + 1.96**2 / 2) ** 0.5, rel=0.05)
+
+
+def test_a_large_pilot_foretells_the_error_of_agreement_in_small_panels():
+    pilot = AnswerStudy(readers=20, slides=200, tiles=1).table(grades=True).drop(columns="truth")
+    parts = power(pilot, scale="nominal", readers=4, cases=200).values["variances"]
+    variances = Variances(**{k: Part(**v) if isinstance(v, dict) else v for k, v in parts.items()})
+    answers, random = pilot["answer"].to_numpy(float).reshape(2, 20, -1), np.random.default_rng(0)
+    panels = (answers[:, random.permutation(20)[:4]] for _ in range(100))
+    fits = (compare_crossed(agreement(each, Units.of(200), "nominal")) for each in panels)
+    shown = np.mean([fit.difference(1, 0).se ** 2 for fit in fits]) ** 0.5
+    assert variances.error(Size(4, None, 200))[0] == close(shown, rel=0.1)
+
+
+def test_co_primary_endpoints_that_are_one_in_effect_have_the_power_of_one():
+    table = NUMBERS.assign(seconds=100 + (NUMBERS["answer"] - NUMBERS["truth"]).abs())
+
+    def powered(**options):
+        plan = power(table, scale="continuous", readers=5, slides=10, tiles=3, **options)
+        return plan.values["designs"][0]["power"]
+
+    alone = powered(margin=0.8)
+    assert 0.2 < alone < 0.8
+    assert powered(margin=0.8, co_primary={"seconds": 0.8}) == close(alone, abs=1e-3)
