@@ -87,8 +87,12 @@ def shortfall(result: Results) -> list[str]:
     if not result["protocol"]:
         return []
     flow, discarded = result["flow"], result["protocol"]["discarded_reads"]
-    unmade = result["protocol"]["planned_reads"] - flow["analysed"] - discarded
-    fates = {"never made": unmade - flow["not_asked"], "discarded on withdrawal": discarded}
+    unmade = result["protocol"]["planned_reads"] - flow["first_reads"] - discarded
+    fates = {
+        "never made": unmade - flow["not_asked"],
+        "discarded on withdrawal": discarded,
+        "of cases without a reference": flow["first_reads"] - flow["analysed"],
+    }
     return [f"{count:,} {fate}" for fate, count in fates.items() if count > 0]
 
 

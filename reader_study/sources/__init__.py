@@ -50,16 +50,13 @@ def arranged(source: Source) -> tuple[Reads[Panel], dict[str, str]]:
             unanalysed[name] = str(error)
     if not others:
         return reads, unanalysed
-    asked = [_keys(each) for each in (reads, *others.values())]
+    asked = [
+        pd.MultiIndex.from_frame(x.first_reads[["arm", "reader", "case"]])
+        for x in (reads, *others.values())
+    ]
     every = asked[0].append(asked[1:]).unique()
     reads, *rest = (
         replace(each, unasked=every[~every.isin(own)])
         for each, own in zip((reads, *others.values()), asked, strict=True)
     )
     return replace(reads, others=dict(zip(others, rest, strict=True))), unanalysed
-
-
-def _keys(reads: Reads[Panel]) -> pd.Index:
-    rows = reads.table.rows
-    is_first = (rows["kind"] == "human") & (rows["repeat"] == rows["repeat"].min())
-    return pd.MultiIndex.from_frame(rows.loc[is_first, ["arm", "reader", "case"]])

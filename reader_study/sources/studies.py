@@ -22,7 +22,7 @@ from tiletrial_core.tables.sheets import Sheet, read_sheet
 
 if TYPE_CHECKING:
     from reader_study.study import StudyResults
-    from reader_study.study.results.ratings import QuestionResults
+    from reader_study.study.results.tables import QuestionResults
 
 _INSTEAD = "or export the ratings and analyse those as an exploratory look."
 # These are of a whole read, so they are analysed once.

@@ -52,6 +52,12 @@ class Reads(Generic[AnyPanel]):
     unasked: pd.Index | None = None
 
     @property
+    def first_reads(self) -> pd.DataFrame:
+        """People's rows but for repeats, whether or not they count."""
+        rows = self.table.rows
+        return rows[(rows["kind"] == "human") & (rows["repeat"] == rows["repeat"].min())]
+
+    @property
     def due(self) -> Flags:
         """By arm, reader and case, the reads that were made, or made without this question."""
         due = self.panel.made.copy()

@@ -289,6 +289,7 @@ class Flow(Fates):
     absent: int
     unpaired: int
     not_asked: int
+    first_reads: int
     readers: dict[str, dict[str, int]]
 
 

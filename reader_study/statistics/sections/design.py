@@ -48,6 +48,7 @@ def flow(reads: Reads[Panel], planned: int | None) -> Flow:
         "planned": planned,
         "absent": int(np.sum(~read)),
         "unpaired": unpaired.sum(),
+        "first_reads": len(reads.rows if all_count else reads.first_reads),
         "not_asked": 0 if reads.unasked is None else len(reads.unasked),
         "readers": {
             reader: dict(zip(panel.arms, made[place], strict=True))
