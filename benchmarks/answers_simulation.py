@@ -31,8 +31,8 @@ from tests.reader_study.simulated_answers import CUTS, AnswerStudy
 from tiletrial_core.stats.differences import level_is_uncertain
 from tiletrial_core.stats.uncertainty import Units
 
-RUNS, SEED = int(os.environ.get("RUNS", "2000")), int(os.environ.get("SEED", "41"))
-PILOTS, LARGE_STUDIES, CUTOFF = 40, 200, 0.3
+RUNS, SEED = int(os.environ.get("RUNS", "4000")), int(os.environ.get("SEED", "41"))
+PILOTS, LARGE_STUDIES, CUTOFF = 24, 400, 0.3
 _OF_GRADES = ("weighted_kappa", "exact_agreement", "within_one", "overgrading", "undergrading")
 _OF_NUMBERS = (
     *("absolute_error", "bias", "accuracy", "sensitivity", "specificity", "agreement_at_cutoff"),
