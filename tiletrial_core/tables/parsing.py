@@ -27,7 +27,9 @@ _CHARACTERS_SEARCHED_FOR_HEADER = 1_000_000
 Rows = Sequence[Sequence[str]]
 
 
-def delimited_grid(path: Path, known: Collection[str], has_header: bool = True) -> tuple[pd.DataFrame, str]:
+def delimited_grid(
+    path: Path, known: Collection[str], has_header: bool = True
+) -> tuple[pd.DataFrame, str]:
     """A text table, indexed by row number in the file, and its separator."""
     text = read_text(path, MAX_TABLE_BYTES)
     if "\0" in text:
