@@ -10,15 +10,10 @@ import pandas as pd
 import wsi
 from classifiers.evaluation.triage import positive_classes
 from classifiers.inference.long_runs import quietly
-from classifiers.inference.prediction_folder import (
-    PredictionJob,
-)
+from classifiers.inference.prediction_folder import PredictionJob
 from classifiers.inference.scorer import Scorer
-from classifiers.inference.slides.slide import SlideJob, score_slide
-from classifiers.inference.slides.summary import (
-    OWN_COLUMNS,
-    SlideSummary,
-)
+from classifiers.inference.slides.slide import SlideJob, described_anew, score_slide
+from classifiers.inference.slides.summary import OWN_COLUMNS, SlideSummary
 from classifiers.models.card import Card
 from classifiers.options import PredictOptions
 from tiletrial_core.errors import InputError
@@ -26,7 +21,6 @@ from tiletrial_core.executor import open_executor
 from tiletrial_core.files import PathLike, replacing
 from tiletrial_core.names import SCORES_FILE
 from tiletrial_core.progress import note
-from tiletrial_core.tables.sheets import read_sheet, write_csv
 from wsi.options import parse_filters
 from wsi.sheet import SheetRow, read_slide_sheet
 from wsi.tileset.cohort import failure_of
@@ -98,8 +92,7 @@ def _mark_other_slides_of_seen_patients(
     seen = card.trained_on.seen(names.fillna("")).fillna(False)
     for job, summary, is_seen in zip(jobs, summaries, seen, strict=True):
         if is_seen and summary.tiles and not summary.seen:
-            summary.seen, path = True, job.folder(folder) / SCORES_FILE
-            write_csv(read_sheet(path).rows.assign(seen=True), path)
+            summary.seen = described_anew(job.folder(folder), card, summary.identity, True).seen
 
 
 def _summaries(

@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -11,24 +12,25 @@ import numpy as np
 import pandas as pd
 
 import wsi
+from classifiers.features.places import Places, SlideFacts
 from classifiers.images.samples import Sample, squared
 from classifiers.inference.explanations import save_explanation
 from classifiers.inference.long_runs import fingerprint
 from classifiers.inference.score_rows import score_rows
 from classifiers.inference.scorer import Scorer
+from classifiers.inference.slides.evidence import SLIDES_FOLDER, write_overlays
 from classifiers.inference.slides.geojson import write_geojson
 from classifiers.inference.slides.heat_maps import write_heat_maps
 from classifiers.inference.slides.summary import SlideSummary
+from classifiers.models.card import Card
 from tiletrial_core.files import write_json
 from tiletrial_core.names import SCORES_FILE
 from tiletrial_core.progress import note, progress
-from tiletrial_core.scores import write_scores
+from tiletrial_core.scores import SCORE, write_scores
+from tiletrial_core.tables.sheets import read_sheet
 from wsi.annotations.origins import corner_of, qupath_origin
 from wsi.sheet import SheetRow
 from wsi.tileset.cohort import given_scale
-
-# A slide's label is no truth for its tiles, so it too travels under another name.
-OWN_COLUMNS = ("case", "label", "slide", "source", "slide_checksum", "x", "y", "extent", "mpp")
 
 _SUMMARY_FILE = "summary.json"
 
@@ -49,7 +51,7 @@ class SlideJob:
         return {"slide": self.name, **self.row.columns, "source": str(self.path)}
 
     def folder(self, output: Path) -> Path:
-        return output / "slides" / self.name
+        return output / SLIDES_FOLDER / self.name
 
 
 class _ScoredTiles(NamedTuple):
@@ -70,11 +72,11 @@ def score_slide(scorer: Scorer, job: SlideJob, output: Path) -> SlideSummary:
         options = replace(replace(job.options, **job.row.options), slide_mpp=slide_mpp)
         model = scorer.weights_hash, scorer.precision, scorer.explain
         content = slide.checksum, file.st_size, file.st_mtime_ns
-        key = fingerprint(model, job.path, content, options, job.row, job.positives)
-        if (folder / _SUMMARY_FILE).exists():
-            stored = json.loads((folder / _SUMMARY_FILE).read_bytes())
-            if stored.pop("key") == key and not stored["failure"]:
-                return SlideSummary(**stored)
+        key = fingerprint(model, job.path, content, options, job.positives)
+        card, identity = scorer.card, job.identity | {"slide_checksum": slide.checksum}
+        seen = card.trained_on.seen(pd.DataFrame([identity])).to_numpy(object, na_value=None)[0]
+        if (stored := _stored(folder)) and stored[0] == key and not stored[1].failure:
+            return described_anew(folder, card, identity, seen)
 
         tiles = wsi.stream_tiles(job.path, **asdict(options))
         warnings = [warning.split(". ")[0].rstrip(".") + "." for warning in tiles.warnings]
@@ -83,7 +85,7 @@ def score_slide(scorer: Scorer, job: SlideJob, output: Path) -> SlideSummary:
         scored = _score_tiles(scorer, job, tiles, output)
         corners, probabilities = scored.corners, scored.probabilities
 
-        card, extent = scorer.card, tiles.grid.extent
+        extent = tiles.grid.extent
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
         title = f"{job.name}, scored by {card.name}"
@@ -91,13 +93,14 @@ def score_slide(scorer: Scorer, job: SlideJob, output: Path) -> SlideSummary:
         stated = options.annotation_origin
         origin = corner_of(stated, slide) if stated else qupath_origin(slide)
         write_geojson(folder, corners - origin, extent, probabilities, card.classes)
+        facts = SlideFacts(mpp=slide_mpp or slide.mpp, dimensions=slide.dimensions)
+        places = Places(corners, extent)
+        write_overlays(folder, card.classes, probabilities, places, facts, job.positives)
 
-    identity = job.identity | {"slide_checksum": slide.checksum}
     cases = pd.DataFrame(
         {"case": [f"{job.name}_x{x}_y{y}" for x, y in corners.tolist()], **identity}
         | {"x": corners[:, 0], "y": corners[:, 1], "extent": extent, "mpp": tiles.grid.mpp}
     )
-    seen = card.trained_on.seen(pd.DataFrame([identity])).to_numpy(object, na_value=None)[0]
     pictures = scored.pictures if scorer.explain else None
     scores = score_rows(
         cases, probabilities, card.classes, card.name, seen, pictures, scored.unfamiliar
@@ -120,8 +123,42 @@ def score_slide(scorer: Scorer, job: SlideJob, output: Path) -> SlideSummary:
     )
     if len(cases):
         summary.describe(probabilities, card, job.positives)
-    write_json(folder / _SUMMARY_FILE, {**vars(summary), "key": key})
+    _store(folder, key, summary)
     return summary
+
+
+def described_anew(
+    folder: Path, card: Card, identity: dict[str, str], seen: bool | None
+) -> SlideSummary:
+    """Give a scored slide what a sheet now says of it, so that new labels cost no second pass."""
+    stored = _stored(folder)
+    assert stored
+    key, summary = stored
+    # The columns' order counts too, since the slides' tables are joined line by line.
+    if ([*summary.identity.items()], summary.seen) == ([*identity.items()], seen):
+        return summary
+    _store(folder, key, replace(summary, identity={}))  # After a kill, the table could be either.
+    old = read_sheet(folder / SCORES_FILE).rows
+    cases = old[["case"]].assign(**identity).join(old[["x", "y", "extent", "mpp"]])
+    probabilities = old[[SCORE + name for name in card.classes]].to_numpy(float)
+    marks, pictures = old["unfamiliar"].map({"True": True, "False": False}), old.get("explanation")
+    scores = score_rows(cases, probabilities, card.classes, card.name, seen, pictures, marks)
+    write_scores(scores, folder / SCORES_FILE)
+    _store(folder, key, summary := replace(summary, identity=identity, seen=seen))
+    return summary
+
+
+def _stored(folder: Path) -> tuple[str, SlideSummary] | None:
+    """The key and the summary of an earlier run, unless its files are missing or damaged."""
+    with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+        stored = json.loads((folder / _SUMMARY_FILE).read_bytes())
+        if (folder / SCORES_FILE).exists():
+            return stored.pop("key"), SlideSummary(**stored)
+    return None
+
+
+def _store(folder: Path, key: str, summary: SlideSummary) -> None:
+    write_json(folder / _SUMMARY_FILE, {**vars(summary), "key": key})
 
 
 def _score_tiles(

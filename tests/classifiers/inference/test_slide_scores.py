@@ -57,6 +57,8 @@ def test_each_slide_gets_a_row_of_a_score_table(frozen, tmp_path):
     assert tiles["score_scc"].mean() < 0.1
     assert rows["score_scc"]["focus"] == pytest.approx(tiles["score_scc"].nlargest(2).mean())
     assert rows["unfamiliar"]["focus"] == (tiles["unfamiliar"].mean() > 0.5)
+    top = read(out / "slides/focus/fields.csv").query("`class` == 'scc'").iloc[0]
+    assert top["x"] <= 64 < 128 <= top["x"] + top["width"]
     assert not read(out / "slide_scores.csv")["calibrated"].any()
     assert "not calibrated" in result.summary()
 
@@ -67,9 +69,16 @@ def test_a_slide_that_was_read_in_part_has_no_scores():
     assert rows.filter(like="score_").isna().all(axis=None)
 
 
-def test_a_resumed_run_writes_the_same_tables(frozen, tmp_path):
-    slide, written = write_slide(tmp_path / "a.svs"), []
-    for _ in range(2):
-        out = classifiers.predict(frozen.folder, slide, tmp_path / "out").folder
-        written.append([(out / name).read_text() for name in ("slides.csv", "slide_scores.csv")])
-    assert written[0] == written[1]
+def test_a_new_sheet_costs_no_second_pass_and_gives_the_tables_of_a_first_run(frozen, tmp_path):
+    slide, out = write_slide(tmp_path / "a.svs"), tmp_path / "out"
+
+    def tables(folder, **sheet):
+        classifiers.predict(frozen.folder, slide, folder, sheet=pd.DataFrame(sheet, [0]))
+        return {file.name: file.read_text() for file in folder.glob("*.csv")}
+
+    first = tables(out, slide="a")
+    scored = (out / "slides/a/overlay_scc.png").stat().st_mtime_ns
+    said = {"slide": "a", "patient": "004", "label": "scc", "site": "=North"}
+    assert tables(out, **said) == tables(tmp_path / "fresh", **said) != first
+    assert tables(out, slide="a") == tables(out, slide="a") == first
+    assert (out / "slides/a/overlay_scc.png").stat().st_mtime_ns == scored
