@@ -23,7 +23,7 @@ def corrections(setup: Setup, case: Case, labels: Mapping[str, str]) -> list[Cor
     for question in setup.form.coded:  # Each comes after the one that it depends on.
         name = question.name
         if name in labels:
-            now = setup.truth_of(setup.corrected_case(case, labels[name], name), name)
+            now = _given(setup, name, case, labels[name])
         else:
             now = _following(setup, question, case, after)
         if now != (was := setup.truth_of(case, name)):
@@ -34,6 +34,15 @@ def corrections(setup: Setup, case: Case, labels: Mapping[str, str]) -> list[Cor
         truths = " and ".join(_spelt(setup.truth_of(case, name)) for name in labels)
         raise InputError(f"The reference of case {case.code} is already {truths}.")
     return made
+
+
+def _given(setup: Setup, question: str, case: Case, label: str) -> Truth | None:
+    try:
+        return setup.truth_of(setup.corrected_case(case, label, question), question)
+    except InputError as error:
+        if len(setup.form.coded) == 1:
+            raise
+        raise InputError(f"{case.code}:{question}: {error}") from error
 
 
 def _following(setup: Setup, question: Question, before: Case, after: Case) -> Truth | None:
