@@ -2,9 +2,12 @@
 
 import os
 import sys
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
+
+import numpy as np
 
 from classifiers.networks.environment import temporarily
 from classifiers.networks.installation import chosen_backend
@@ -26,6 +29,18 @@ def _silenced() -> Iterator[None]:
         os.close(terminal)
 
 
+def _start_jax() -> str:
+    """Why JAX failed on the GPU and took the CPU, if it did. Left to itself, it would crash."""
+    import jax
+
+    try:
+        jax.devices()
+    except (AssertionError, RuntimeError) as error:
+        jax.config.update("jax_platforms", "cpu")
+        return str(error).partition(" (")[0][:300]
+    return ""
+
+
 # A program that has loaded Keras already has made its own choices.
 _ours = "keras" not in sys.modules
 _memory = {_PREALLOCATE: os.environ.get(_PREALLOCATE, "false")}
@@ -37,8 +52,7 @@ with _silenced(), temporarily(KERAS_BACKEND=chosen_backend(), **_memory):
         keras.config.set_dtype_policy("float32")
         keras.config.set_epsilon(1e-7)
         keras.config.set_image_data_format("channels_last")
-        if keras.backend.backend() == "jax":
-            keras.distribution.list_devices()
+    jax_failure = _start_jax() if keras.backend.backend() == "jax" else ""
 
 
 def on_gpu() -> bool:
@@ -63,3 +77,25 @@ def whole_float32() -> AbstractContextManager[object]:
     import jax
 
     return jax.default_matmul_precision("highest")
+
+
+def predictor(model: keras.Model, batch: int) -> Callable[[np.ndarray], list[np.ndarray]]:
+    """A model's outputs for batches of one size, as a function that threads may share."""
+    if keras.backend.backend() != "jax":
+        one_at_a_time = threading.Lock()
+
+        def in_turn(images: np.ndarray) -> list[np.ndarray]:
+            with one_at_a_time:
+                return keras.tree.flatten(model.predict_on_batch(images))
+
+        return in_turn
+    import jax
+
+    # With no state to guard, each thread queues its batch, and the GPU need not wait for Python.
+    parts = model.trainable_variables, model.non_trainable_variables
+    weights = [[variable.value for variable in part] for part in parts]
+    shape = jax.ShapeDtypeStruct((batch, *model.inputs[0].shape[1:]), np.uint8)
+    with whole_float32():
+        traced = jax.jit(lambda weights, images: model.stateless_call(*weights, images)[0])
+        compiled = traced.lower(weights, shape).compile()
+    return lambda images: [*map(np.array, keras.tree.flatten(compiled(weights, images)))]

@@ -4,7 +4,12 @@ import os
 import shutil
 from functools import cache
 
-from classifiers.networks.installation import chosen_backend, has_cuda_jax, has_nvidia_driver
+from classifiers.networks.installation import (
+    chosen_backend,
+    gpu_is_hidden,
+    has_cuda_jax,
+    has_nvidia_driver,
+)
 from tiletrial_core.executor import cores
 from tiletrial_core.progress import note
 
@@ -36,7 +41,7 @@ def _say_once(line: str) -> None:
 
 
 def _gpu() -> str | None:
-    if not (has_nvidia_driver() or shutil.which("rocm-smi")):
+    if gpu_is_hidden() or not (has_nvidia_driver() or shutil.which("rocm-smi")):
         return None
     from classifiers.networks.backend import gpu_name
 
@@ -44,7 +49,7 @@ def _gpu() -> str | None:
 
 
 def _why_unused() -> str:
-    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+    if gpu_is_hidden():
         return "CUDA_VISIBLE_DEVICES hides it; unset that"
     if not has_cuda_jax():
         return (
@@ -54,11 +59,11 @@ def _why_unused() -> str:
         return "KERAS_BACKEND asks for TensorFlow; unset it"
     if _gpu():
         return "TILETRIAL_ENGINE asks for OpenVINO; unset it"
-    from classifiers.networks.backend import keras
+    from classifiers.networks.backend import jax_failure, keras
 
     if keras.backend.backend() != "jax":
         return "Keras was imported before us, without JAX; set KERAS_BACKEND=jax first"
     return (
-        "JAX cannot start it. Check that `nvidia-smi` works and shows a driver from 525 on, and "
-        "that neither JAX_PLATFORMS nor LD_LIBRARY_PATH is set"
+        f"JAX cannot start it{jax_failure and f' ({jax_failure})'}. Check that `nvidia-smi` shows "
+        "free memory and a driver from 525 on, and that JAX_PLATFORMS and LD_LIBRARY_PATH are unset"
     )

@@ -45,7 +45,7 @@ class Engine:
         elif encoder.layout.family != ONNX and keras_predicts():
             # The other threads prepare batches while the GPU works on one.
             self._images_at_once, self._threads = _KERAS_BATCH // views, min(cores(), 4)
-            self._forward = _keras(encoder, precision, with_maps)
+            self._forward = _keras(encoder, self._images_at_once * views, precision, with_maps)
         else:
             threads = threads or cores()
             streams = 1 if singly else threads
@@ -78,20 +78,13 @@ def precisions_here() -> list[Precision]:
     return ["float32", "part-bfloat16", "bfloat16"] if cpu_has_bfloat16() else ["float32"]
 
 
-def _keras(encoder: Encoder, precision: Precision, with_maps: bool) -> _Forward:
-    from classifiers.networks.backend import keras, whole_float32
+def _keras(encoder: Encoder, batch: int, precision: Precision, with_maps: bool) -> _Forward:
+    from classifiers.networks.backend import keras, predictor
     from classifiers.networks.keras_graph import KerasGraph
 
     policy = "float32" if precision == "float32" else f"mixed_{precision}"
     graph = KerasGraph(encoder, policy, with_maps=with_maps)
-    model = keras.Model(graph.input, [graph.features, *graph.maps])
-    one_at_a_time = threading.Lock()
-
-    def forward(images: np.ndarray) -> list[np.ndarray]:
-        with one_at_a_time, whole_float32():
-            return keras.tree.flatten(model.predict_on_batch(images))
-
-    return forward
+    return predictor(keras.Model(graph.input, [graph.features, *graph.maps]), batch)
 
 
 def _openvino(

@@ -9,7 +9,11 @@ def chosen_backend() -> str:
     """TensorFlow trains faster on a CPU. JAX reaches a GPU, and shares no files with it."""
     if (asked := os.environ.get("KERAS_BACKEND", "")) in ("tensorflow", "jax"):
         return asked
-    return "jax" if has_nvidia_driver() and has_cuda_jax() else "tensorflow"
+    return "jax" if has_nvidia_driver() and has_cuda_jax() and not gpu_is_hidden() else "tensorflow"
+
+
+def gpu_is_hidden() -> bool:
+    return os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
 
 
 def has_nvidia_driver() -> bool:

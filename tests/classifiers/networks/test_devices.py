@@ -35,7 +35,9 @@ def test_an_unused_gpu_is_named_with_the_way_to_use_it(machine, monkeypatch):
     assert chosen_backend() == "jax"
     monkeypatch.setenv("KERAS_BACKEND", "tensorflow")
     assert "KERAS_BACKEND asks for TensorFlow" in devices.device_line()
+    monkeypatch.delenv("KERAS_BACKEND")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert chosen_backend() == "tensorflow"
     assert "CUDA_VISIBLE_DEVICES hides it" in devices.device_line()
 
 
@@ -52,7 +54,7 @@ def test_a_cpu_that_is_capped_below_bfloat16_has_none(monkeypatch):
     assert not cpu_has_bfloat16()
 
 
-def test_the_users_keras_file_decides_nothing_and_a_gpu_that_fails_is_reported(tmp_path):
+def test_jax_is_chosen_over_the_users_keras_file_and_goes_on_without_a_failing_gpu(tmp_path):
     pytest.importorskip("jax")
     theirs = {"backend": "torch", "floatx": "float16", "image_data_format": "channels_first"}
     (tmp_path / "keras.json").write_text(json.dumps(theirs))
@@ -67,11 +69,19 @@ announce_device(trains=True)
 import keras
 layer = keras.layers.Conv2D(1, 1)
 print(keras.backend.backend(), layer.dtype, layer.data_format, os.environ["KERAS_BACKEND"])
+
+import numpy as np
+from classifiers.networks import encoders, engines
+tiles = np.random.default_rng(0).integers(0, 256, (40, 32, 32, 3), np.uint8)
+tiny = encoders.pooled_encoder(encoders.Network(model="tiny", size=32))
+exact = [*engines.Engine(tiny, 2).features(tiles)]
+engines.keras_predicts = lambda: True
+print(np.allclose([*engines.Engine(tiny, 2, "float16").features(tiles)], exact, 0.01, 0.01))
 """
     changes = {"KERAS_HOME": tmp_path, "PATH": tmp_path, "KERAS_BACKEND": "torch"}
-    environment = os.environ | changes | {"JAX_PLATFORMS": "cpu"}
+    environment = os.environ | changes | {"JAX_PLATFORMS": "absent", "CUDA_VISIBLE_DEVICES": "0"}
     command = [sys.executable, "-c", script]
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
-    assert done.stdout.split() == ["jax", "float32", "channels_last", "torch"]
-    assert done.stderr.count("The NVIDIA GPU is unused: JAX cannot start it") == 1
+    assert done.stdout.split() == ["jax", "float32", "channels_last", "torch", "True"], done.stderr
+    assert done.stderr.count("The NVIDIA GPU is unused: JAX cannot start it (Unable to init") == 1
     assert json.loads((tmp_path / "keras.json").read_text()) == theirs
