@@ -44,7 +44,7 @@ class GivenGrid(NamedTuple):
 
 def read_grid(path: Path) -> GivenGrid:
     """From a file of coordinates, or of features with coordinates."""
-    with reading(path) as file:
+    with reading(path, attributes=True) as file:
         tiling = read_tiling(file)
     places = read_places(path, tiling)
     if places is None or not len(places.corners):

@@ -120,7 +120,7 @@ def open_features(path: PathLike) -> FeatureFile:
         tiles, width = _tensor(path).shape
         opened = FeatureFile(path, tiles, validated(FeatureSpace, {"width": width}, path), Tiling())
     else:
-        with reading(path) as file:
+        with reading(path, attributes=True) as file:
             opened = _of_hdf5(path, file)
     if not opened.tiles:
         raise _empty(path)
