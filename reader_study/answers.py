@@ -106,17 +106,17 @@ class Number(AnswerType):
 
     def checked(self, given: object) -> Part:
         if not _is_between(given, self.least, self.most) or not self._is_on_a_step(given):
-            steps = f", in steps of {self.step:g}" if self.step else ""
+            steps = f", in steps of {plain(self.step)}" if self.step else ""
             raise InputError(f"Give a number {self.span}{steps}.")
         return float(given)
 
     @property
     def span(self) -> str:
-        return f"from {self.least:g} to {self.most:g} {self.unit}".rstrip()
+        return f"from {plain(self.least)} to {plain(self.most)} {self.unit}".rstrip()
 
     def _is_on_a_step(self, number: float) -> bool:
         steps = (number - self.least) / self.step if self.step else 0
-        return math.isclose(steps, round(steps), abs_tol=1e-6)
+        return math.isclose(steps, round(steps), rel_tol=1e-14, abs_tol=1e-6)
 
 
 class Text(AnswerType):
@@ -130,6 +130,11 @@ class Text(AnswerType):
             if len(text) <= MAX_TEXT:
                 return text
         raise InputError(f"Write a text of at most {MAX_TEXT:,} characters.")
+
+
+def plain(value: object) -> str:
+    """A name as it is, and a number as people write it."""
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
 
 
 def _is_between(given: object, least: float, most: float) -> TypeGuard[float]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from reader_study.study.access import OPERATOR
 from reader_study.study.design.inputs import Inputs, read_inputs
-from reader_study.study.design.protocol import Protocol
+from reader_study.study.design.parsing import parsed
 from reader_study.study.design.setup import Setup
 from reader_study.study.media.copies import Copies
 from reader_study.study.media.job import Job
@@ -27,7 +27,7 @@ from tiletrial_core.errors import InputError
 from tiletrial_core.files import PathLike, replacing
 from tiletrial_core.folders import LOCK, MARKER, mark_folder, sole_use
 from tiletrial_core.progress import note
-from tiletrial_core.settings import read_toml, validated
+from tiletrial_core.settings import read_toml
 
 _COPIES = ".copies"
 
@@ -71,7 +71,7 @@ def checked_inputs(
         source, base, values = "The protocol", base or confined_to or Path.cwd(), protocol
     else:
         source, base, values = str(protocol), Path(protocol).parent, read_toml(protocol)
-    return read_inputs(validated(Protocol, values, source), base, source, confined_to)
+    return read_inputs(parsed(values, source), base, source, confined_to)
 
 
 def with_media(inputs: Inputs, job: Job) -> Setup:

@@ -47,6 +47,9 @@ def subgroups(cases: pd.DataFrame, protocol: Protocol, source: str) -> list[str]
         places = [x for each in protocol.questions for x in (each.truth, each.advice) if x]
         used = {name_key(place.column or "") for place in places if not place.file}
         used |= {name_key(question.name) for question in protocol.questions}
+        if protocol.labelling:
+            # An earlier panel's reference would pass for this one's.
+            used |= {name_key(x.removesuffix("_basis")) for x in theirs if x.endswith("_basis")}
         used |= {f"{name}_basis" for name in used}
         return [x for x in theirs if name_key(x) not in used and _identifies_nobody(cases, x)]
     columns = {name_key(column): column for column in theirs}

@@ -107,7 +107,13 @@ def _as_trial(setup: Setup, source: str) -> Setup:
         protocol.co_primary,
         protocol.secondary_endpoints,
     )
-    found = checked_endpoints(stated, setup.form.questions, primary.name, source)
+    found = checked_endpoints(stated, setup.form, primary.name, source)
+    named = (found.primary, *found.co_primary, *found.secondary)
+    if protocol.design == "sequential" and "seconds" in named:
+        raise InputError(
+            f"{source}: in a sequential design the aided read is only a second look, which is "
+            'quicker with any model. To compare reading times, use design = "crossover".'
+        )
     spelt = {"co_primary": found.co_primary, "secondary_endpoints": found.secondary}
     return replace(
         setup, protocol=protocol.model_copy(update=spelt), primary_endpoint=found.primary

@@ -129,7 +129,8 @@ class Protocol(MediaSettings):
         if unknown := [key for key in self.reader_subgroups if name_key(key) not in keys]:
             raise ValueError(f"reader_subgroups: no reader has {unknown[0]!r}; check its spelling")
         if self.primary_question and not self.primary:
-            raise ValueError("primary_question must be the name of a question that is not text")
+            names = ", ".join(each.name for each in self.questions if each.type != "text")
+            raise ValueError(f"primary_question must be among the questions: {names or 'none yet'}")
         if self.labelling:
             self._check_labelling()
         else:
@@ -147,9 +148,9 @@ class Protocol(MediaSettings):
         if self.design == "sequential" and self.washout_days:
             raise ValueError("a sequential design has no washout: remove washout_days")
         if self.questions and not self.primary:
+            first = next(each.name for each in self.questions if each.type != "text")
             raise ValueError(
-                "say which question the finding rests on, as in "
-                f'primary_question = "{self.questions[0].name}"'
+                f'say which question the finding rests on, as in primary_question = "{first}"'
             )
 
     def _check_labelling(self) -> None:

@@ -193,6 +193,11 @@ class Setup:
                 f"The primary question is asked only if {primary.when}, so the arms may be "
                 "compared on different cases. `otherwise` gives it an answer for every case."
             )
+        if primary.advice is False and any(each.advice for each in self.form.coded):
+            found.append(
+                f"Aided readers get no advice on the primary question, {primary.name}. If the "
+                'model has some, name its column, as in advice = "COLUMN".'
+            )
         unit, clusters = self.clusters
         if not (self.primary_endpoint and unit):
             return found

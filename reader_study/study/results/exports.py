@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from reader_study.study.design.review import as_asked
 from reader_study.study.destinations import (
     add_to_zip,
     check_destination,
@@ -78,7 +79,11 @@ def _table(study: Records, what: str, early_look: bool, by: str) -> tuple[pd.Dat
         table, notes = labels.cases, labels.notes
     else:
         results = results_of(study)
-        table, notes = results.ratings, [*results.notes, *map(str, results.amendments)]
+        table = results.ratings
+        notes = [f"{as_asked(question)}." for question in study.setup.protocol.questions]
+        notes += [*results.notes, *results.reference_standard, *map(str, results.amendments)]
+        if members := ", ".join(results.panel_readers):
+            notes.append(f"Readers who helped to make the reference: {members}.")
     if what == "identified":
         table = _identified(study, table)
     if what in ("results", "identified", "tracks") and study.setup.protocol.simulated:

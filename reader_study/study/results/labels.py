@@ -64,7 +64,11 @@ def labels_of(study: Records, identified: bool = False) -> Labels:
         setup, conduct = study.setup, [*conduct_notes(study), *map(str, amendments_of(study))]
         seats, cases = len(setup.protocol.readers), setup.counted_cases
         given = [[_value(study, code, case.code) for code in setup.reader_codes] for case in cases]
-        members = [x for code, x in setup.readers.items() if study.ledger.work[code].in_order]
+        members = [
+            reader
+            for code, reader in setup.readers.items()
+            if code in setup.reader_codes or study.ledger.work[code].done
+        ]
     settled = [setup.settled(values[:seats], *values[seats:]) for values in given]
     panel = Panel.of(setup.study_id, setup.protocol.rule, seats, members).cell
     rows = []
@@ -72,7 +76,7 @@ def labels_of(study: Records, identified: bool = False) -> Labels:
         truths, bases = _cells(setup, found)
         for cells in case.medium.table_rows(study.folder / IMAGES, identified):
             row = {"case": case.code, "image": cells["image"], **truths, **case.coded}
-            rows.append(row | cells | bases | {PANEL_COLUMN: panel})
+            rows.append(row | cells | truths | bases | {PANEL_COLUMN: panel})
     table = pd.DataFrame(rows)
     if not setup.protocol.questions:
         table = table.query("label != @NO_CELLS").reset_index(drop=True)

@@ -21,7 +21,8 @@ class QuestionResults:
     """A question, and its `ratings`: with scores for a confidence, and else with `answer`.
 
     `condition` says when it was asked, if not always. A read in which it was not asked has no row,
-    unless the protocol says what counts then. `planned_reads` is None if that makes rows missing.
+    unless the protocol says what counts then, or an earlier answer deferred the case: such a row
+    is `deferred` and has no answer. `planned_reads` is None if rows can be missing by design.
     """
 
     name: str
@@ -105,14 +106,15 @@ def _ratings(setup: Setup, question: Question, reads: list[Read]) -> pd.DataFram
             return [None] * len(given)
         return [*question.scores(part)] if is_confidence else [part]
 
-    rows = [
-        (*read.key, *cells(read.parts[name]), read.position, read.seconds)
-        for read in reads
-        if name in read.parts and (read.key[-1] == "human" or question.advice is not False)
-    ]
+    reads = [x for x in reads if x.key[-1] == "human" or question.advice is not False]
+    form, may_defer = setup.form, setup.form.may_defer(question)
+    reads = [x for x in reads if name in x.parts or (may_defer and form.defers(question, x.parts))]
+    rows = [(*x.key, *cells(x.parts.get(name)), x.position, x.seconds) for x in reads]
     kind = str if question.type in ("choice", "grade") else float
     table = pd.DataFrame(rows, columns=[*KEY, "kind", *given, "position", "seconds"])
     table = table.astype({"position": "Int64", "seconds": float, **dict.fromkeys(given, kind)})
+    if may_defer:
+        table["deferred"] = pd.Series([form.defers(question, x.parts) for x in reads], dtype=bool)
     cases = pd.DataFrame([{"case": case.code, **case.coded} for case in setup.counted_cases])
     if question.truth is not False:
         truths = [setup.truths_of(case).get(name) for case in setup.counted_cases]

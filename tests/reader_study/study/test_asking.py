@@ -61,7 +61,9 @@ def test_answers_become_rows_and_text_stays_out_of_coded_exports(tmp_path):
     grade, diagnosis, ki67, invasion = (
         each.ratings.query("kind == 'human'") for each in study.results().questions
     )
-    assert grade[["case", "answer"]].values.tolist() == [[cases[0], "none"], [cases[2], "mild"]]
+    assert grade["case"].tolist() == cases
+    assert grade["answer"].fillna("").tolist() == ["none", "", "mild"]
+    assert grade["deferred"].tolist() == diagnosis["deferred"].tolist() == [False, True, False]
     assert diagnosis["answer"].tolist() == ["normal", "order IHC", "scc"]
     assert ki67["answer"].tolist() == [0, 0, 12]
     assert ki67["truth"].tolist() == [study.setup.cases_by_code[x].truths["ki67"] for x in cases]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from reader_study.answers import Part
-from reader_study.study.design.key.columns import about, column_called, values_for
+from reader_study.study.design.key.columns import about, cells_for, column_called, values_for
 from reader_study.study.design.key.model import one_model, vouch_for
 from reader_study.study.design.key.scores import (
     checked_classes,
@@ -14,9 +14,9 @@ from reader_study.study.design.key.scores import (
 )
 from reader_study.study.design.key.tables import AnswerKey, Tables
 from reader_study.study.design.questions.form import Form
-from reader_study.study.design.questions.question import Column, Question, option_among
+from reader_study.study.design.questions.question import Column, Question, option_among, option_key
 from tiletrial_core.errors import InputError
-from tiletrial_core.names import name_key, plain_positive
+from tiletrial_core.names import name_key
 from tiletrial_core.tables.sheets import Sheet
 from tiletrial_core.wording import few
 
@@ -66,7 +66,7 @@ def _with_advice(key: AnswerKey, tables: Tables, question: Question) -> Question
         if value is not None:
             key.advice[name][question.name] = value
     place = stated.model_copy(update={"file": file, "column": column})
-    _refuse_truth(key, tables, question, place)
+    _refuse_truth(key, tables, sheet, question, place)
     if file != protocol.assistance:
         key.vouched.append(vouch_for(sheet, key.cases, protocol, files=False))
     return question.changed(advice=place)
@@ -98,25 +98,33 @@ def _values(
     return question, values_for(key.cases, sheet, column, question, question.offered, factor)
 
 
-def _refuse_truth(key: AnswerKey, tables: Tables, question: Question, place: Column) -> None:
+def _refuse_truth(
+    key: AnswerKey, tables: Tables, sheet: Sheet, question: Question, place: Column
+) -> None:
     """Aided readers must not be shown the truth by a slip."""
     name = question.name
-    if not (question.truth and place.column):
+    if not place.column:
         return
-    if tables.is_same(question.truth, place):
+    if question.truth and tables.is_same(question.truth, place):
         raise InputError(
             f"{tables.source}: the advice on {name} is its truth, {place.column!r}, which no "
             "reader may see. Name the column of the model's answers."
         )
-    both = [
-        (own[name], key.truths[case].get(name)) for case, own in key.advice.items() if name in own
-    ]
-    is_copy = all(truth in (advice, None) for advice, truth in both)
-    is_guess = not (question.advice and question.advice.column)
-    if is_copy and is_guess and not name_key(place.column).startswith(("answer", "advice")):
+    is_stated = question.advice and question.advice.column
+    both = [(own[name], key.truths[x].get(name)) for x, own in key.advice.items() if name in own]
+    if is_stated or not both or name_key(place.column).startswith(("answer", "advice")):
+        return
+    original = ""
+    if question.truth and all(truth in (advice, None) for advice, truth in both):
+        original = f"the truth of {name}"
+    elif twin := column_called(tables.cases.sheet, place.column):
+        sheets = (sheet, place.column), (tables.cases.sheet, twin)
+        one, other = (cells_for(key.cases, *each)["cell"].map(option_key) for each in sheets)
+        original = "that column of the case table" * one.equals(other)
+    if original:
         raise InputError(
-            f"{place.file}: {place.column!r} equals the truth of {name} in every case. If it is "
-            f'the model\'s answer all the same, give the question advice = "{place.column}". Else '
+            f"{place.file}: {place.column!r} equals {original} in every case. If it is the "
+            f'model\'s answer all the same, give the question advice = "{place.column}". Else '
             "name the right column, or write advice = false."
         )
 
@@ -147,13 +155,10 @@ def _with_classes(key: AnswerKey, question: Question, source: str) -> Question:
         options = checked_classes(options or sorted(truths), f"{source}: {name}")
     if len(options) != 2 or question.type == "grade":
         return question.changed(options=options)
-    positive = question.positive or option_among(protocol.positive or "", options)
-    positive = positive or plain_positive(options)
-    if (
-        not positive
-        and (question.type == "confidence" or question.truth)
-        and not protocol.labelling
-    ):
+    positive = question.positive_among(options, protocol.positive)
+    if question.positive and not option_among(question.positive, options):
+        raise InputError(f"{source}: the positive of {name} must be {' or '.join(options)}.")
+    if question.truth and not (positive or protocol.labelling):
         raise InputError(
             f"{source}: sensitivity and specificity depend on which option of {name} is the one "
             f'to detect. Give the question positive = "{options[0]}" or positive = "{options[1]}"'

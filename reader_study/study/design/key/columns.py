@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -34,7 +35,7 @@ def column_called(sheet: Sheet, *names: str) -> str | None:
 
 def _bare(header: str) -> str:
     """`Ki-67 (%)` is `ki67`, and `Depth [mm]` is `depth`."""
-    return name_key(_UNIT.sub("", without_unit(header))).replace("_", "")
+    return name_key(_UNIT.sub("", without_unit(normalize("NFKC", header)))).replace("_", "")
 
 
 def about(sheet: Sheet, question: str) -> Sheet:
@@ -47,22 +48,44 @@ def about(sheet: Sheet, question: str) -> Sheet:
     )
 
 
-def _key_column(sheet: Sheet, cases: pd.DataFrame) -> tuple[str, str]:
-    """The table's column that names cases, slides or patients, and which of these it names."""
-    known = [(unit, unit) for unit in _UNITS if unit in sheet.rows]
-    for column, unit in known + [(x, "case") for x in sheet.rows.columns[:1]]:
-        if unit in cases and _joined(sheet.rows[column], cases[unit])[1].notna().any():
-            return column, unit
-    raise InputError(
-        f"{sheet.name} names none of the cases, which are {few(cases['case'])}. Give it a column "
-        "'case' with their names, or a 'slide' or 'patient' as in the case table."
+def _key_column(sheet: Sheet, cases: pd.DataFrame, value: str) -> tuple[str, pd.Series]:
+    """The table's column that names cases, slides, patients or images, and each case's name."""
+    for unit in _UNITS:
+        if unit in sheet.rows and unit in cases and _matches(sheet.rows[unit], cases[unit]):
+            return unit, cases[unit]
+    # Under any other header, it is the one column that names the most cases or their files.
+    files = cases["image"].str.replace(r".*/", "", regex=True)
+    spellings = [cases["case"], *[files] * files.is_unique]
+    found = sorted(
+        (-max(counts), column, counts.index(max(counts)))
+        for column in sheet.rows.columns.drop(value)
+        if not _is_a_count(sheet.rows[column])
+        for counts in [[_matches(sheet.rows[column], names) for names in spellings]]
     )
+    if found and -2 * found[0][0] > min(len(cases), len(sheet.rows)):
+        rivals = [column for count, column, _ in found if count == found[0][0]]
+        keys = {tuple(sheet.rows[column].map(_loosely)) for column in rivals}
+        if len(keys) == 1:
+            return found[0][1], spellings[found[0][2]]
+    raise InputError(
+        f"{sheet.name} has no column that clearly names the cases, which are {few(cases['case'])}. "
+        "Give it a column 'case' with their names, or a 'slide' or 'patient' as in the case table."
+    )
+
+
+def _matches(given: pd.Series, wanted: pd.Series) -> int:
+    return int(_joined(given, wanted)[1].notna().sum())
+
+
+def _is_a_count(cells: pd.Series) -> bool:
+    """1, 2, 3... may only number the rows, and so says nothing of which case each is."""
+    return cells.tolist() == [str(number) for number in range(1, len(cells) + 1)]
 
 
 def cells_for(cases: pd.DataFrame, sheet: Sheet, column: str) -> pd.DataFrame:
     """For each case, its `cell` in this column and that cell's `row`; "" and 0 if it has none."""
-    key, unit = _key_column(sheet, cases)
-    names, wanted = _joined(sheet.rows[key], cases[unit])
+    key, own = _key_column(sheet, cases, column)
+    names, wanted = _joined(sheet.rows[key], own)
     found = pd.DataFrame({"name": names, "cell": sheet.rows[column], "row": sheet.rows.index})
     found = found[found["name"].isin(wanted.dropna()) & (found["cell"] != "")]
     found = found[~found.assign(cell=found["cell"].map(option_key)).duplicated(["name", "cell"])]
@@ -71,7 +94,7 @@ def cells_for(cases: pd.DataFrame, sheet: Sheet, column: str) -> pd.DataFrame:
         first = found["row"][found["name"] == found["name"][row]].iloc[0]
         raise sheet.error(
             row,
-            f"{unit} {sheet.rows[key][row]!r} has another {column!r} in row {first}. Keep one.",
+            f"{key} {sheet.rows[key][row]!r} has another {column!r} in row {first}. Keep one.",
         )
     aligned = found.set_index("name").reindex(wanted).set_axis(cases.index)
     return aligned.fillna({"cell": "", "row": 0}).astype({"cell": str, "row": int})

@@ -1,5 +1,7 @@
 """Each question's truth, from wherever the protocol or a column's name says."""
 
+import re
+
 import pandas as pd
 
 from reader_study.study.design.key.columns import cells_for, column_called, values_for
@@ -7,9 +9,11 @@ from reader_study.study.design.key.tables import AnswerKey, Tables
 from reader_study.study.design.panel import PANEL_COLUMN
 from reader_study.study.design.questions.form import Form
 from reader_study.study.design.questions.question import Column, Question, option_among
+from reader_study.study.storage.layout import IMAGES
 from tiletrial_core.cases import has_slide_label
 from tiletrial_core.errors import InputError
-from tiletrial_core.names import NO_VALUE, name_key
+from tiletrial_core.names import NO, NO_VALUE, YES, name_key
+from tiletrial_core.tables.sheets import Sheet
 from tiletrial_core.wording import few
 
 _WITHOUT_TRUTH = ("agreement", "agreement_at_cutoff", "seconds", "deferred")
@@ -22,13 +26,22 @@ def with_truths(tables: Tables) -> AnswerKey:
     key.truths = {name: {} for name in cases["case"]}
     labelled = _question_of_label(tables)
     questions = [_read_truth(key, tables, q, q is labelled) for q in protocol.questions]
-    form = Form(questions)
+    form = Form([_with_likely_positive(question, key) for question in questions])
     key.protocol = protocol.model_copy(update={"questions": questions})
     key.truths = {name: form.counted(own) for name, own in key.truths.items()}
     if (primary := key.protocol.primary) and primary.truth and not protocol.labelling:
         is_usable = [primary.name in x or form.rules_out(primary, x) for x in key.truths.values()]
         key.cases = cases[is_usable]
     return key
+
+
+def _with_likely_positive(question: Question, key: AnswerKey) -> Question:
+    """A confidence's classes are final only with its advice, but its truth rules out others."""
+    if question.type != "confidence":
+        return question
+    truths = {str(own[question.name]) for own in key.truths.values() if question.name in own}
+    options = question.options or sorted(truths)
+    return question.changed(positive=question.positive_among(options, key.protocol.positive))
 
 
 def _question_of_label(tables: Tables) -> Question | None:
@@ -51,6 +64,9 @@ def _question_of_label(tables: Tables) -> Question | None:
         if (question.type == "confidence" and not question.options)
         or all(option_among(label, question.options) for label in labels)
     ]
+    # Labels such as 0 and 1, or yes and no, fit many a question that they say nothing about.
+    if all(label.isdecimal() or name_key(label) in (*YES, *NO) for label in labels):
+        fitting = [q for q in fitting if q is protocol.primary or not q.options]
     if len(fitting) > 1:
         raise InputError(
             f"{tables.source}: the case table's 'label' could be the truth of {fitting[0].name} or "
@@ -87,6 +103,22 @@ def _of_whole_slides(cases: pd.DataFrame, truths: pd.Series) -> pd.Series:
     return is_tile & bool((slides.size() > 1).any() and (slides.nunique() == 1).all())
 
 
+def _refuse_codes(sheet: Sheet, cases: pd.DataFrame) -> None:
+    """A labelling study's codes could pass for the names of other cases."""
+    if not {PANEL_COLUMN, "case", "image"} <= set(sheet.rows):
+        return
+    codes, images = sheet.rows["case"], sheet.rows["image"]
+    is_coded = all(
+        re.search(rf"\b{IMAGES}/{re.escape(code)}\b", image) or not image
+        for code, image in zip(codes, images, strict=True)
+    )
+    if is_coded and codes.str.fullmatch(r"C\d+").all() and PANEL_COLUMN not in cases:
+        raise InputError(
+            f"{sheet.name} names cases by the codes of its labelling study. Export it again with "
+            "--what identified, which has their own names."
+        )
+
+
 def _read_truth(key: AnswerKey, tables: Tables, question: Question, has_label: bool) -> Question:
     cases, protocol, stated = key.cases, key.protocol, question.truth
     if question.type == "text":
@@ -97,8 +129,13 @@ def _read_truth(key: AnswerKey, tables: Tables, question: Question, has_label: b
         stated = _usual_place(tables, question, has_label)
     if not stated:
         return question.changed(truth=False)
-    sheet = tables.sheet(stated.file, question)
-    column = tables.column(sheet, stated, question, "truth", "label")
+    sheet, is_long = (
+        tables.sheet(stated.file, question),
+        "question" in tables.sheet(stated.file).rows,
+    )
+    column = tables.column(sheet, stated, question, "truth", "label", *["answer"] * is_long)
+    if stated.file:
+        _refuse_codes(sheet, cases)
     try:
         values = values_for(cases, sheet, column, question, question.options, stated.factor)
     except InputError as error:

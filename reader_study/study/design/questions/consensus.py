@@ -77,9 +77,9 @@ def _by_rule(
     if winner is not None and count >= needed:
         backing = [vote for vote in votes if call(question, vote) == winner]
         part = statistics.median(_numbers(backing)) if _numbers(backing) else backing[0]
-        return part, "agreed" if count == len(
-            votes
-        ) else "median" if rule == "median" else "majority"
+        if count == len(votes):
+            return part, "agreed"
+        return part, "median" if rule == "median" else "majority"
     places = [question.options.index(str(vote)) for vote in votes if vote in question.options]
     if rule != "median" or len(places) < needed:
         return None, "unsettled"

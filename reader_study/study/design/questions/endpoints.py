@@ -1,9 +1,9 @@
 """A protocol's endpoints, checked against what its questions can measure."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from reader_study.statistics.endpoints import Endpoint, question_endpoints
+from reader_study.study.design.questions.form import Form
 from reader_study.study.design.questions.question import Question
 from tiletrial_core.errors import InputError
 from tiletrial_core.names import name_key
@@ -18,16 +18,14 @@ class Endpoints(NamedTuple):
     secondary: list[str]
 
 
-def checked_endpoints(
-    stated: Endpoints, questions: Mapping[str, Question], primary: str, source: str
-) -> Endpoints:
+def checked_endpoints(stated: Endpoints, form: Form, primary: str, source: str) -> Endpoints:
     """The endpoints spelt our way, with the default primary one if none is stated."""
-    own = _offered(questions[primary])
+    own = _offered(form, form.questions[primary])
     others = {
         f"{name}:{key}": endpoint
-        for name, question in questions.items()
+        for name, question in form.questions.items()
         if name != primary and question.type != "text"
-        for key, endpoint in _offered(question).items()
+        for key, endpoint in _offered(form, question).items()
         if key != "seconds"
     }
 
@@ -60,7 +58,7 @@ def checked_endpoints(
     return Endpoints(first, stated.margin, co_primary, [*dict.fromkeys(secondary)])
 
 
-def _offered(question: Question) -> dict[str, Endpoint]:
+def _offered(form: Form, question: Question) -> dict[str, Endpoint]:
     if question.type == "text":
         return {}
     has_truth = bool(question.truth) or question.type == "confidence"
@@ -72,7 +70,7 @@ def _offered(question: Question) -> dict[str, Endpoint]:
         question.options.index(question.cutoff)
         if isinstance(question.cutoff, str)
         else question.cutoff,
-        bool(question.defer),
+        form.may_defer(question),
     )
 
 

@@ -69,8 +69,22 @@ class Form:
         parent = self.questions[question.when.question]
         if (answer := parts.get(parent.name)) is None:
             return self.rules_out(parent, parts)
-        is_comparable = isinstance(answer, str) == (question.when.answers is not None)
-        return is_comparable and answer not in parent.defer and not question.when.holds(answer)
+        if parent.type == "confidence" and isinstance(answer, str):
+            if not parent.positive:
+                return False
+            answer = 100.0 * (answer == parent.positive)  # A true class is an end of the scale.
+        return answer not in parent.defer and not question.when.holds(answer)
+
+    def may_defer(self, question: Question) -> bool:
+        """Whether it, or a question that it depends on, offers to defer."""
+        when = question.when
+        return bool(question.defer or (when and self.may_defer(self.questions[when.question])))
+
+    def defers(self, question: Question, parts: Mapping[str, Part]) -> bool:
+        """Whether its answer defers the case, or it was not asked because an earlier one did."""
+        if question.name in parts or not question.when:
+            return parts.get(question.name) in question.defer
+        return self.defers(self.questions[question.when.question], parts)
 
     def _checked(self, question: Question, answer: object) -> Part:
         try:

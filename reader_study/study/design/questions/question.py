@@ -4,17 +4,19 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Annotated, Literal, Self
+from unicodedata import category, normalize
 
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from reader_study import answers
-from reader_study.answers import Part
+from reader_study.answers import Part, plain
 from tiletrial_core.errors import InputError
-from tiletrial_core.names import NO, NUMBER, YES, name_key
+from tiletrial_core.names import NO, NO_VALUE, NUMBER, YES, name_key, plain_positive
 from tiletrial_core.settings import Settings
 
 MAX_OPTIONS = 20
 MAX_NAME = 200
+_LARGEST = 1_000_000
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME)]
 Names = Annotated[
@@ -27,8 +29,13 @@ Rule = Literal["adjudicator", "majority", "median"]
 Truth = str | float
 
 _NAME = re.compile(r"\w[\w -]{0,39}")
-# A question's name is a column of a case table.
-_TAKEN = ("case", "image", "source", "slide", "patient", "x", "y", "mpp", "seen", "caption")
+# A question's name is a column of a case table, where these mean something else.
+_TAKEN = re.compile(
+    "case|image|source|slide|patient|x|y|extent|width|height|mpp|seen|caption|stain|region|overlay|"
+    "tissue|sharpness|nuclei|colour|filters|checksum|simulated|synthetic|rehearsal|question|"
+    "reference_(panel|regions)|label_(fraction|source)|slide_(label|mpp|checksum)|.+_basis"
+)
+_ANY_TYPE = {"name", "type", "text", "when", "required"}
 _ANALYSED = ("otherwise", "truth", "advice", "reference")
 _KEYS = {
     "confidence": ("options", "positive", "truth", "advice", "reference"),
@@ -58,7 +65,7 @@ class Condition(Settings):
 
     def __str__(self) -> str:
         limits = {"at least": self.at_least, "below": self.below}
-        bounds = [f"{word} {limit:g}" for word, limit in limits.items() if limit is not None]
+        bounds = [f"{word} {plain(limit)}" for word, limit in limits.items() if limit is not None]
         return f"{self.question} is {' or '.join(self.answers or ()) or ' and '.join(bounds)}"
 
 
@@ -86,7 +93,10 @@ class Question(Settings):
     """docs/questions.md explains every key. Creation fills in what the protocol leaves open."""
 
     name: Name
-    type: Literal["confidence", "choice", "grade", "number", "text"]
+    type: Annotated[
+        Literal["confidence", "choice", "grade", "number", "text"],
+        BeforeValidator(lambda given: name_key(str(given))),
+    ]
     text: Annotated[str, Field(max_length=1_000)] = ""
     when: Condition | None = None
 
@@ -108,19 +118,18 @@ class Question(Settings):
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
-        if not _NAME.fullmatch(self.name) or name_key(self.name) in _TAKEN:
+        if not _NAME.fullmatch("".join(x for x in self.name if category(x)[0] != "M")):
             raise ValueError(
                 f"{self.name!r} cannot be a question's name. Give it a short one of letters and "
-                "digits that is no column of ours, and put the wording in 'text'"
+                "digits, and put the wording in 'text'"
             )
-        unset = self.model_dump(exclude_defaults=True).keys() - {
-            "name",
-            "type",
-            "text",
-            "when",
-            "required",
-        }
-        if foreign := sorted(k for k in unset - set(_KEYS[self.type]) if getattr(self, k) != []):
+        if _TAKEN.fullmatch(name_key(self.name)):
+            raise ValueError(
+                f"{self.name!r} cannot be a question's name, since a case table's column of that "
+                "name means something else. Choose another, and put the wording in 'text'"
+            )
+        stated = self.model_dump(exclude_defaults=True).keys() - _ANY_TYPE
+        if foreign := sorted(k for k in stated - set(_KEYS[self.type]) if getattr(self, k) != []):
             raise ValueError(f"{foreign[0]} has no meaning in a {self.type} question: remove it")
         if self.required is False and self.type != "text":
             raise ValueError(
@@ -139,6 +148,8 @@ class Question(Settings):
     def _check_range(self) -> None:
         if self.min is None or self.max is None or self.min >= self.max:
             raise ValueError("a number needs its range, as in min = 0 and max = 100")
+        if max(-self.min, self.max) > _LARGEST or (self.step or 1) < 1 / _LARGEST:
+            raise ValueError(f"keep min and max within ±{_LARGEST:,} and step above its inverse")
         if self.step and self.step > self.max - self.min:
             raise ValueError("step is wider than the range from min to max")
         for key in ("cutoff", "otherwise"):
@@ -151,6 +162,10 @@ class Question(Settings):
     def _check_options(self) -> None:
         if len(self.options) < 2 and (self.options or self.type != "confidence"):
             raise ValueError(f'a {self.type} needs two options or more, as options = ["a", "b"]')
+        for name in (name for name in self.offered if name in NO_VALUE):
+            raise ValueError(
+                f"tables take {name!r} for a missing answer. Spell it out, as in 'not assessable'"
+            )
         keys = [*map(option_key, self.offered)]
         if doubled := [name for name in self.offered if keys.count(option_key(name)) > 1]:
             raise ValueError(f"{doubled[0]!r} is offered twice, among options and defer")
@@ -174,9 +189,9 @@ class Question(Settings):
         """When it is asked, and what counts if it is not. Empty if it always is."""
         if not self.when:
             return ""
-        return str(self.when) + f", and else counts as {plain(self.otherwise)}" * (
-            self.otherwise is not None
-        )
+        if self.otherwise is None:
+            return str(self.when)
+        return f"{self.when}, and else counts as {plain(self.otherwise)}"
 
     @cached_property
     def answer_type(self) -> answers.AnswerType:
@@ -193,6 +208,10 @@ class Question(Settings):
                 return answers.Number((), self.min or 0, self.max or 0, self.step, self.unit)
             case "text":
                 return answers.Text()
+
+    def positive_among(self, options: list[str], usual: str | None) -> str | None:
+        """The option that is stated here or `usual` for the study, or else plainly positive."""
+        return option_among(self.positive or usual or "", options) or plain_positive(options)
 
     def scores(self, answer: Part) -> list[float]:
         """A confidence as a number for each option."""
@@ -218,13 +237,9 @@ class Question(Settings):
         return Question.model_construct(**fields | values)
 
 
-def plain(value: Truth | None) -> str:
-    return f"{value:g}" if isinstance(value, float) else str(value)
-
-
 def option_key(name: object) -> str:
     """The key under which `3+4` and `3 + 4` are one option, as `2` and `2.0` are."""
-    text = re.sub(r"(?<=\d)[.,]0$", "", name_key(str(name)))
+    text = re.sub(r"(?<=\d)[.,]0$", "", name_key(normalize("NFKC", str(name))))
     return re.sub(r"_?([+/])_?", r"\1", text)
 
 

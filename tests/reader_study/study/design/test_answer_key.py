@@ -106,6 +106,66 @@ def test_without_a_truth_readers_are_compared_with_each_other(setup_of):
     assert (setup.primary_endpoint, len(setup.counted_cases)) == ("agreement", 4)
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        {"No.": range(1, 7), "Accession": NAMES[::-1]},
+        {"Photo": [f"{name}.png" for name in NAMES[::-1]], "Accession": NAMES[::-1]},
+    ],
+)
+def test_a_reference_names_its_cases_under_any_header(setup_of, tmp_path, names):
+    pd.DataFrame(names | {"Grade": TRUTHS[::-1]}).to_csv(tmp_path / "ref.csv", index=False)
+    assert known(setup_of(GRADE | {"truth": "ref.csv"}), "grade") == TRUTHS
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        ({"No.": range(1, 7)}, "no column that clearly names"),
+        ({"Old": NAMES, "New": NAMES[::-1]}, "no column that clearly names"),
+        ({"case": "C01", "image": "panel/images/C01.png", "reference_panel": ""}, "identified"),
+    ],
+)
+def test_rows_are_never_matched_to_cases_by_a_guess(setup_of, tmp_path, names, message):
+    pd.DataFrame(names | {"grade": TRUTHS}).to_csv(tmp_path / "ref.csv", index=False)
+    with pytest.raises(InputError, match=message):
+        setup_of(GRADE | {"truth": "ref.csv"})
+
+
+def test_labels_of_0_and_1_are_no_truth_of_a_side_question(setup_of):
+    unsure = {"name": "unsure", "type": "choice", "options": ["yes", "no"], "advice": False}
+    setup = setup_of(
+        GRADE, unsure, cases={"grade": TRUTHS, "label": [0, 1] * 3}, model={"advice_grade": ADVICE}
+    )
+    assert known(setup, "unsure") == [None] * 6
+
+
+def test_a_true_class_rules_out_what_depends_on_its_scale(setup_of):
+    sure = {"name": "sure", "type": "confidence"}
+    grade = GRADE | {"when": {"question": "sure", "at_least": 50}, "otherwise": "none"}
+    cases = {"label": ["normal", "scc", "scc"] * 2, "grade": ["", "mild", "severe", "", "", "mild"]}
+    setup = setup_of(sure, grade, cases=cases, model={"score_scc": 0.8}, primary_question="grade")
+    assert known(setup, "grade") == ["none", "mild", "severe", "none", "mild"]
+    assert "no advice on the primary question, grade" in setup.weaknesses[0]
+
+
+def test_the_review_counts_a_partial_truth_and_gives_a_precision(setup_of):
+    cases = {"grade": TRUTHS, "ki67": [5, 9, "", "?", 30, 2]}
+    setup = setup_of(GRADE, KI67, cases=cases, model={"advice_grade": ADVICE})
+    text = " ".join(review(setup))
+    assert "'ki67' of the case table, for 4 of 6 cases; no advice" in text
+    assert "for the difference in weighted kappa" in text
+    cut = KI67 | {"cutoff": 20}
+    setup = setup_of(cut, cases=cases, model={"answer": 5}, primary_endpoint="sensitivity")
+    assert "Expect no interval" in " ".join(review(setup))  # One case is positive.
+
+
+def test_a_labelling_study_does_not_hand_on_an_earlier_reference(setup_of):
+    cases = {"old": ["a", "b"] * 3, "old_basis": ["agreed", "median"] * 3, "site": ["c", "d"] * 3}
+    labelling = {"design": "labelling", "reference": "median", "assistance": None}
+    assert set(setup_of(GRADE, cases=cases, **labelling).cases[0].coded) == {"site"}
+
+
 TILES = {"slide": list("aabbcc"), "x": range(6), "grade": ["none"] * 4 + ["mild"] * 2}
 
 
@@ -130,6 +190,9 @@ TILES = {"slide": list("aabbcc"), "x": range(6), "grade": ["none"] * 4 + ["mild"
             {"model": {"case": [*NAMES, "001"], "answer": [*ADVICE, "mild"]}},
             "another 'answer' in row 2",
         ),
+        (GRADE | {"truth": False}, {"model": {"grade": TRUTHS}}, "that column of the case table"),
+        (GRADE, {"model": {"grade": ""}}, "no advice on grade for case '001'"),
+        (GRADE, {"design": "sequential", "primary_endpoint": "seconds"}, "only a second look"),
         (GRADE, {"primary_endpoint": "auc"}, "among: weighted_kappa"),
         (GRADE, {"margin": 5}, "must be less than 1"),
         (GRADE, {"co_primary": ["weighted kappa"]}, "is the primary endpoint"),

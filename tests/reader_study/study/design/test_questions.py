@@ -42,6 +42,8 @@ def form_of(*questions):
         ([ALONE | {"options": ["3+4", "3 + 4"]}], "offered twice"),
         ([ALONE | {"required": False}], "only free text"),
         ([ALONE | {"name": "image"}], "cannot be a question's name"),
+        ([NUMBER | {"name": "Extent"}], "means something else"),
+        ([ALONE | {"defer": "N/A"}], "for a missing answer"),
         ([ALONE | {"reference": "median"}], "belong to design"),
         ([NUMBER | {"max": None}], "needs its range"),
         ([NUMBER | {"cutoff": 200}], "cutoff must be a number from 0 to 100"),
