@@ -78,7 +78,21 @@ def desk(workspace):
     labels = cases["label"].map({"normal": "normal", "other": "mimic", "scc": "cancer"})
     photos = cases.assign(image="tiles/" + cases["image"], label=labels, lesion_type="ulcer")
     photos.to_csv("cases.csv", index=False)
+    write_biopsies(photos[["case", "image", "patient"]].head(12))
     return workspace
+
+
+def write_biopsies(cases):
+    """The tables of docs/questions.md, and the protocols that it shows."""
+    place = np.arange(len(cases))
+    grades = np.array(["none", "mild", "moderate", "severe"])[place % 4]
+    answers = pd.DataFrame({"diagnosis": np.where(place % 4, "dysplasia", "benign")}, cases.index)
+    answers = answers.assign(grade=grades, ki67=5 * place)
+    cases.join(answers).assign(simulated=True).to_csv("biopsies.csv", index=False)
+    cases[["case"]].join(answers.add_prefix("advice_")).to_csv("advice.csv", index=False)
+    page = (ROOT / "docs" / "questions.md").read_text()
+    for name, protocol in re.findall(r"```toml\n# (\S+)\n(.*?)```", page, re.DOTALL):
+        Path(name).write_text(protocol)
 
 
 def make_way_for(words):

@@ -11,7 +11,14 @@ from PIL import Image, PngImagePlugin
 import wsi
 from reader_study.study import create_study, verify_study
 from reader_study.study.design.protocol import readers_from_lines
-from tests.reader_study.study.helpers import SECRET, make_study, protocol, read, write_tables
+from tests.reader_study.study.helpers import (
+    SECRET,
+    make_study,
+    protocol,
+    read,
+    write_answers,
+    write_tables,
+)
 from tiletrial_core.errors import InputError
 
 EXAMPLES = Path(__file__).parents[3] / "examples" / "protocols"
@@ -32,6 +39,8 @@ def project(tmp_path_factory):
     shutil.copy(folder / "model/cases.csv", folder / "model/test_cases.csv")
     shutil.copy(folder / "model/scores.csv", folder / "model/test_scores.csv")
     (folder / "tiles").symlink_to(folder / "model")
+    (folder / "grading").symlink_to(folder / "model")
+    write_answers(folder / "model")
     return folder
 
 
@@ -43,10 +52,11 @@ def project(tmp_path_factory):
         ("sequential", "sequential", 300),
         ("unaided-first", "unaided-first", 1020),
         ("labelling", "labelling", 1000),
+        ("grading", "crossover", 200),
     ],
 )
 def test_example_protocols_create_studies(project, name, design, cases):
-    study = create_study(shutil.copy(EXAMPLES / f"{name}.toml", project), project / name)
+    study = create_study(shutil.copy(EXAMPLES / f"{name}.toml", project), project / "of" / name)
     assert (study.setup.protocol.design, len(study.setup.counted_cases)) == (design, cases)
 
 
