@@ -1,5 +1,6 @@
 """The options of `train`, `compare` and `predict`. A recipe checks the values that override it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
@@ -12,12 +13,22 @@ _training, _cases, _slides = (partial(Option, each) for each in ("Training", "Ca
 _repeated = partial(Option, from_words=lambda words: list(words) or None)
 _grid = partial(_repeated, "Variants", help="One to compare.")
 _EXPLAIN = Option("Output", None, "Add Grad-CAM pictures, named in the score table.")
-_SPLIT_BY = "By default a patient, or else a slide, stays on one side. 'tile' lets them leak."
+_SPLIT_BY = (
+    "By default a patient, or else a slide, stays on one side. 'site' also tests on other sites "
+    "than it trains on. 'tile' lets them leak."
+)
+_labelled = partial(Option, "Slides with diagnoses")
+_SHEET = "Learn from whole slides. CSV or xlsx: slide, label, patient, and any of site, mpp."
+_GRADES = "The labels are grades, in this order from the lowest."
 _MODEL = (
     "A short name such as dinov2-small, resnet50, uni, virchow2 or phikon (docs/encoders.md lists "
     "them), a name on huggingface.co, a folder of weights, an ONNX file, or a trained model's "
     "folder. For lesion-features: svm, knn, naive-bayes or ann."
 )
+
+
+def _with_commas(words: Sequence[str]) -> list[str] | None:
+    return [part.strip() for word in words for part in word.split(",")] or None
 
 
 @dataclass(frozen=True)
@@ -31,7 +42,7 @@ class FitOptions(Options):
     folds: Annotated[
         int | None, _cases("K", "Test every case once, in K folds. 1 makes a single split.")
     ] = None
-    split_by: Annotated[str | None, _cases("patient|tile", _SPLIT_BY)] = None
+    split_by: Annotated[str | None, _cases("patient|site|tile", _SPLIT_BY)] = None
     task: Annotated[
         str | None,
         _cases("cancer|suspicious", "Map normal, benign, mimic and cancer onto two classes."),
@@ -39,12 +50,37 @@ class FitOptions(Options):
     metadata: Annotated[
         list[str] | None, _repeated("Cases", "COLUMN", "A column to fuse with the image.")
     ] = None
+    # A path or a DataFrame, whose type `--help` must not wait for.
+    sheet: Annotated[Any, _labelled("FILE", _SHEET)] = None
+    label: Annotated[
+        str | None, _labelled("COLUMN", "The sheet's column to learn, if it is not 'label'.")
+    ] = None
+    grades: Annotated[Sequence[str], _labelled("A,B,C", _GRADES, from_words=_with_commas)] = ()
+    mpp: Annotated[
+        float | None, _labelled("M", "Microns per pixel of the tiles. Default: the encoder's own.")
+    ] = None
+    slide_mpp: Annotated[
+        float | None, _labelled("M", "Microns per pixel of the slides with no scale.")
+    ] = None
+    slides: Annotated[
+        PathLike | None, _labelled("PATH", "Where the slides of feature files are, for a study.")
+    ] = None
 
     @property
-    def overrides(self) -> dict[str, object]:
+    def about_slides(self) -> bool:
+        given = self.sheet, self.label, self.mpp, self.slide_mpp, self.slides
+        return any(value is not None for value in given)
+
+    def overrides(self, of_slides: bool) -> dict[str, object]:
         """These options as the keywords of `Recipe.changed`."""
-        split, training = {"folds": self.folds, "by": self.split_by}, {"epochs": self.epochs}
-        return {"split": split, "training": training, "task": self.task, "metadata": self.metadata}
+        return {
+            "split": {"folds": self.folds, "by": self.split_by},
+            "attention" if of_slides else "training": {"epochs": self.epochs},
+            "task": self.task,
+            "grades": _with_commas(self.grades) if len(self.grades) == 1 else self.grades or None,
+            "label": self.label,
+            "metadata": self.metadata,
+        }
 
 
 @dataclass(frozen=True)

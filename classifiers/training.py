@@ -5,9 +5,9 @@ from pkgutil import resolve_name
 from typing import Any
 
 from classifiers.inference.training_folder import TrainingJob, TrainingResult
-from classifiers.methods import METHODS
+from classifiers.methods import METHODS, chosen_recipe
 from classifiers.options import TrainOptions
-from classifiers.recipes.recipe import NO_DESCENT, Recipe, load_recipe
+from classifiers.recipes.recipe import NO_DESCENT, NOT_FOR_SLIDES, Recipe
 from tiletrial_core.errors import InputError
 from tiletrial_core.files import PathLike
 from tiletrial_core.options import flag
@@ -15,16 +15,28 @@ from tiletrial_core.tables.sheets import Table
 
 
 def train(
-    cases: Table, output: PathLike, recipe: PathLike | Recipe | None = None, **options: Any
+    cases: Table,
+    output: PathLike,
+    recipe: PathLike | Recipe | None = None,
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    **options: Any,
 ) -> TrainingResult:
     """Train a model, and score each test case with one whose training set lacks its patient.
 
-    `options` are the command's (`TrainOptions`), and override the recipe. Without a `recipe`,
-    `annotations` select `oralcam`, an `optimizer` or `epochs` select `finetune`, and otherwise
-    `default` is used. After an interruption, the same call resumes.
+    With a `sheet` of diagnoses, `cases` are whole slides or their feature files, and `workers`
+    or a `scheduler` share out their embedding.
+
+    `options` are the command's (`TrainOptions`), and override the recipe. Without a `recipe`, a
+    `sheet` selects `slides`, `annotations` select `oralcam`, an `optimizer` or `epochs` select
+    `finetune` (for slides, `attention`), and otherwise `default` is used. After an interruption,
+    the same call resumes.
 
     >>> train("tiles/cases.csv", "new-model", "recipe.toml").metrics["auc"].estimate > 0.95
     True
+    >>> train("cohort", "new-slide-model", sheet="diagnoses.csv", folds=2).classes
+    ('benign', 'carcinoma')
     """
     given = TrainOptions(**options)
     descends = given.optimizer is not None or given.epochs is not None
@@ -33,9 +45,11 @@ def train(
         for name, method in METHODS.items()
         if method.own_option and getattr(given, method.own_option) is not None
     }
-    if recipe is None:
+    if recipe is None and given.sheet is not None:
+        recipe = "attention" if descends else "slides"
+    elif recipe is None:
         recipe = next(iter(selected), "finetune" if descends else "default")
-    chosen = load_recipe(recipe).changed(**given.overrides)
+    chosen = chosen_recipe(recipe, given)
     chosen = chosen.changed(network={"model": given.model}, training={"optimizer": given.optimizer})
     method = METHODS[chosen.method]
     for name, option in selected.items():
@@ -43,8 +57,17 @@ def train(
             raise InputError(
                 f"Recipe '{chosen.name}' takes no {flag(option)}. Use --recipe {name}."
             )
-    if descends and "training" not in method.settings:
+    if chosen.of_slides:
+        if given.optimizer or (descends and "attention" not in method.settings):
+            raise InputError(f"Recipe '{chosen.name}': {NOT_FOR_SLIDES}.")
+    elif workers is not None or scheduler:
+        raise InputError(
+            "--workers and --scheduler share out the embedding of slides. Give --sheet."
+        )
+    elif descends and "training" not in method.settings:
         raise InputError(f"Recipe '{chosen.name}': {NO_DESCENT}.")
     learner = resolve_name(method.learner) if method.learner else None
-    job = TrainingJob(cases, Path(output), chosen, given, method.settings, learner)
+    job = TrainingJob(
+        cases, Path(output), chosen, given, method.settings, learner, workers, scheduler
+    )
     return resolve_name(method.kind.trainer)(job)

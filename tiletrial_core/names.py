@@ -16,6 +16,7 @@ NO_VALUE = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
 # The kinds of folder that are told apart before any is loaded.
 TILE_SET = "tile set"
 MODEL, ENSEMBLE, SELF_EXAM_MODEL = "model", "ensemble", "self-examination model"
+SLIDE_MODEL, SLIDE_ENSEMBLE = "slide model", "ensemble of slide models"
 Covariance = Literal["jackknife", "delong"]
 
 NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 from classifiers.data import repeats
 from classifiers.data.duplicates import DETAIL_SIZE, THUMBNAIL_SIZE, duplicate_pairs, thumbnail
 from classifiers.data.identifiers import identifiers
-from classifiers.data.metadata import describe, encode
+from classifiers.data.metadata import describe, encode, find_column
 from classifiers.images import quality
 from classifiers.images.photographs import photo_of
 from classifiers.images.samples import squared
@@ -23,10 +24,11 @@ from tiletrial_core.decoding import MAX_IMAGE_BYTES, decode
 from tiletrial_core.errors import InputError
 from tiletrial_core.executor import cores
 from tiletrial_core.files import read_bytes
+from tiletrial_core.names import NO_VALUE, name_key
 from tiletrial_core.progress import progress
 from tiletrial_core.streams import ahead
 from tiletrial_core.tables.sheets import Table
-from tiletrial_core.wording import first_few
+from tiletrial_core.wording import few, first_few
 from wsi.scenes import split_scene
 
 MAX_CLASSES = 100
@@ -39,7 +41,8 @@ class Dataset:
     """Row by row: the case, its class's position, its file's hash and traits, and its group.
 
     A group is what a split never divides, and `unit` is the word for it. `duplicates` lists
-    every case that has a copy, the `left_out` ones included.
+    every case that has a copy, the `left_out` ones included. `ordered` classes are grades, from
+    the lowest. For a split by site, `sites` numbers those that share no group.
     """
 
     name: str
@@ -52,6 +55,13 @@ class Dataset:
     unit: str
     unlabelled: int
     duplicates: pd.DataFrame
+    ordered: bool = False
+    sites: np.ndarray | None = None
+
+    @property
+    def noun(self) -> Literal["image", "slide"]:
+        """What a case is."""
+        return "slide" if "tiles" in self.traits else "image"
 
     @property
     def sides(self) -> np.ndarray:
@@ -83,6 +93,8 @@ class Dataset:
             self.groups,
             np.array(self.classes),
         )
+        if self.sites is not None:
+            parts += (self.sites,)
         if metadata:
             parts += (encode(self.cases, describe(self.cases, metadata, self.name), self.name),)
         return hashlib.sha256(b"".join(part.tobytes() for part in parts)).hexdigest()
@@ -104,40 +116,57 @@ def load_dataset(
     table = read_cases(source) if labelled else read_cases(source).assign(label="all")
     cases = with_task_labels(table[table["label"] != ""].reset_index(drop=True), task or {}, name)
     if labelled:
-        _check_classes(
-            name, cases["label"], "Add a 'label' column, or put images in class folders."
-        )
+        check_classes(name, cases["label"], "Add a 'label' column, or put images in class folders.")
     paths = cases["image"].tolist()
     unnamed = (cases.filter(["patient", "slide"]) == "").all(axis=1) | (splitting.by == "tile")
     hashes, traits, thumbnails, shots = _inspect(name, paths, photographs, unnamed.to_numpy())
 
     picture = components(len(cases), duplicate_pairs(paths, hashes, thumbnails))
+    copies = pd.Series(np.arange(len(cases))).groupby(picture).transform("first").items()
+    scene = components(len(cases), [*copies, *repeats.repeat_pairs(shots)])
+    return dataset_of(
+        name, cases, hashes, traits, picture, scene, splitting, len(table) - len(cases)
+    )
+
+
+def dataset_of(
+    name: str,
+    cases: pd.DataFrame,
+    hashes: np.ndarray,
+    traits: pd.DataFrame,
+    picture: np.ndarray,
+    scene: np.ndarray,
+    splitting: Splitting,
+    unlabelled: int,
+    grades: Sequence[str] = (),
+) -> Dataset:
+    """Copies share a number in `picture`, and all that shows the same tissue one in `scene`."""
     labels_of_picture = cases["label"].groupby(picture)
     conflicting = (labels_of_picture.transform("nunique") > 1).to_numpy()
     duplicates = cases[["case", "image", "label"]].assign(picture=picture, left_out=conflicting)
     duplicates = duplicates[labels_of_picture.transform("size") > 1].sort_values(
         ["picture", "case"]
     )
-
-    column = cluster_column(cases) if splitting.by == "patient" else None
-    copies = pd.Series(np.arange(len(cases))).groupby(picture).transform("first").items()
-    scene = components(len(cases), [*copies, *repeats.repeat_pairs(shots)])
-    groups = _groups(cases, scene) if column else scene
+    column = cluster_column(cases) if splitting.by != "tile" else None
     kept = ~conflicting
+    groups = pd.factorize((_groups(cases, scene) if column else scene)[kept])[0]
     if conflicting.any():
-        _check_classes(name, cases["label"][kept], "Copies with conflicting labels were left out.")
-    labels, classes = pd.factorize(cases["label"][kept], sort=True)
+        check_classes(name, cases["label"][kept], "Copies with conflicting labels were left out.")
+    cases = cases[kept].reset_index(drop=True)
+    classes = tuple(grades or sorted(cases["label"].unique()))
     return Dataset(
         name=name,
-        cases=cases[kept].reset_index(drop=True),
-        classes=tuple(classes),
-        labels=labels,
+        cases=cases,
+        classes=classes,
+        labels=pd.Index(classes).get_indexer(cases["label"]),
         hashes=hashes[kept],
         traits=traits[kept].reset_index(drop=True),
-        groups=pd.factorize(groups[kept])[0],
+        groups=groups,
         unit=column or "image",
-        unlabelled=len(table) - len(cases),
+        unlabelled=unlabelled,
         duplicates=duplicates,
+        ordered=bool(grades),
+        sites=_sites(name, cases, groups) if splitting.by == "site" else None,
     )
 
 
@@ -154,14 +183,14 @@ def unreadable(name: str, problems: list[str]) -> InputError:
     )
 
 
-def _check_classes(name: str, labels: pd.Series, advice: str) -> None:
+def check_classes(name: str, labels: pd.Series, advice: str, most: int = MAX_CLASSES) -> None:
     found = labels.unique()
     if len(found) < 2:
         what = f"only the class {found[0]!r}" if len(found) else "no labelled cases"
         raise InputError(f"{name} has {what}, and training needs two classes or more. {advice}")
-    if len(found) > MAX_CLASSES:
+    if len(found) > most:
         raise InputError(
-            f"{name} has {len(found):,} different labels, and the limit is {MAX_CLASSES}. "
+            f"{name} has {len(found):,} different labels, and the limit is {most}. "
             "Check that 'label' holds classes."
         )
 
@@ -225,6 +254,19 @@ def _groups(cases: pd.DataFrame, picture: np.ndarray) -> np.ndarray:
     for key in (patients, slides, scenes, names["slide_checksum"], pd.Series(picture).astype(str)):
         pairs += rows.groupby(key).transform("first")[key != ""].items()
     return components(len(cases), pairs)
+
+
+def _sites(name: str, cases: pd.DataFrame, groups: np.ndarray) -> np.ndarray:
+    """Two sites that share a patient, or a copy, count as one."""
+    if not (column := find_column(cases, "site")):
+        raise InputError(f"{name} has no column 'site' to split by. Add it, or split by patient.")
+    if (unknown := cases["case"][cases[column].isin(NO_VALUE)]).size:
+        raise InputError(f"{name} gives no site for {few(unknown, 5)}. Fill it in.")
+    rows = pd.Series(np.arange(len(cases)))
+    keys = cases[column].map(name_key), groups
+    return components(
+        len(cases), (x for key in keys for x in rows.groupby(key).transform("first").items())
+    )
 
 
 def components(count: int, pairs: Iterable[tuple[int, int]]) -> np.ndarray:

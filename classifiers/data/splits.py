@@ -1,7 +1,8 @@
 """Stratified splits that keep each group whole."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 from shlex import quote
 
 import numpy as np
@@ -48,6 +49,9 @@ def plan_splits(dataset: Dataset, how: Splitting, seed: int) -> list[Split]:
         train, validation = divide(dataset, rest, [1 - share, share], random)
         return Split(name, train, validation, test)
 
+    if dataset.sites is not None:
+        folds = [around(*each) for each in _sites_held_out(dataset, dataset.sites, how, random)]
+        return folds if how.folds == 1 else [*folds, around("final", everything[:0])]
     untested = 1 - how.folds * how.test_share
     if how.folds == 1:
         shares = [untested - how.validation, how.test_share, how.validation]
@@ -65,6 +69,32 @@ def plan_splits(dataset: Dataset, how: Splitting, seed: int) -> list[Split]:
                 dataset, f"its groups do not stretch to {how.folds} folds", "give fewer to --folds"
             )
     return splits
+
+
+def _sites_held_out(
+    dataset: Dataset, sites: np.ndarray, how: Splitting, random: np.random.Generator
+) -> list[tuple[str, np.ndarray]]:
+    """Each split's name and test cases. With no more sites than folds, each site is a fold."""
+    if (count := sites.max() + 1) < 2:
+        raise InputError(
+            f"{dataset.name} has one site (those that share a patient or a copy count as one). "
+            "Add another, or split by patient."
+        )
+    everything, by_site = np.arange(len(sites)), replace(dataset, groups=sites)
+    if how.folds == 1:
+        tests = divide(by_site, everything, [1 - how.test_share, how.test_share], random)[1:]
+    elif count <= how.folds:
+        tests = [everything[sites == site] for site in range(count)]
+    else:
+        tests = [*filter(len, divide(by_site, everything, [1 / how.folds] * how.folds, random))]
+    for test, (label, name) in product(tests, enumerate(dataset.classes)):
+        rest = np.setdiff1d(everything[dataset.labels == label], test)
+        if len(np.unique(dataset.groups[rest])) < _GROUPS_PER_CLASS - 1 or not len(test):
+            raise InputError(
+                f"{dataset.name} cannot be split by site: nearly all of {name!r} is from one, so "
+                "the class cannot be told from the site. Add cases of it from other sites."
+            )
+    return [(f"fold {n}" if how.folds > 1 else "final", x) for n, x in enumerate(tests, start=1)]
 
 
 def divide(
@@ -120,7 +150,9 @@ def _check_enough_groups(dataset: Dataset, how: Splitting) -> None:
                 dataset,
                 f"class {name!r} is in {count}, and needs one each for training, validation "
                 "and test",
-                f"drop the class (for regions, with `tile --rename {quote(name + '=')}`)",
+                "drop the class"
+                + f" (for regions, with `tile --rename {quote(name + '=')}`)"
+                * (dataset.noun == "image"),
             )
     if (count := dataset.groups.max() + 1) < how.folds:
         raise _too_few(
@@ -130,7 +162,7 @@ def _check_enough_groups(dataset: Dataset, how: Splitting) -> None:
 
 def _too_few(dataset: Dataset, problem: str, way_out: str) -> InputError:
     fixes = [f"Add {dataset.unit}s", way_out]
-    if dataset.unit != "image":
+    if dataset.unit != "image" and dataset.noun == "image":
         fixes.append("accept optimistic results with --split-by tile")
     joined = " (those that share a duplicate count as one)" if len(dataset.duplicates) else ""
     return InputError(

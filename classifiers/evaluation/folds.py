@@ -11,6 +11,7 @@ from classifiers.evaluation.outcomes import Outcome
 from classifiers.evaluation.referrals import LEFT_OUT, left_out, patient_names
 from classifiers.evaluation.triage import SUBGROUP, Triage, positive_classes
 from classifiers.models.card import Card
+from classifiers.models.slides.model import SlideCard
 from classifiers.recipes.recipe import Recipe
 from tiletrial_core.errors import InputError
 from tiletrial_core.names import name_key
@@ -55,13 +56,15 @@ def triage_of(
             own = facts.iloc[rows].assign(split=split.name, part=part, **{LEFT_OUT: reasons})
             parts.append(own.join(scores))
     folds = pd.concat(parts, ignore_index=True)
-    return Triage(folds, dataset.classes, recipe.decisions)
+    return Triage(folds, dataset.classes, recipe.decisions, dataset.ordered, dataset.noun)
 
 
-def read_triage(path: Path, card: Card) -> Triage:
+def read_triage(path: Path, card: Card | SlideCard) -> Triage:
     """What `train` saved of its `triage_of`."""
     scores = [SCORE + name for name in card.classes]
     sheet = read_sheet(path)
     sheet.require("split", "part", "case", "group", "truth", *scores)
     folds = sheet.rows.assign(**{column: sheet.numbers(column) for column in scores})
+    if isinstance(card, SlideCard):
+        return Triage(folds, card.classes, card.decisions, card.ordered, "slide")
     return Triage(folds, card.classes, card.decisions)

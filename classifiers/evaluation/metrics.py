@@ -8,7 +8,7 @@ import numpy as np
 from tiletrial_core.report import printed
 from tiletrial_core.stats.decisions import decide, decision_metrics
 from tiletrial_core.stats.roc import class_aucs
-from tiletrial_core.stats.uncertainty import Interval, Statistic, Units
+from tiletrial_core.stats.uncertainty import Interval, Statistic, Units, divide
 
 # What we call each headline figure, and its key in `all_metrics`.
 HEADLINE = {
@@ -20,6 +20,11 @@ HEADLINE = {
     "auc": "macro_auc",
 }
 TITLES = {name: name.upper() if name in ("f1", "auc") else name.capitalize() for name in HEADLINE}
+GRADE_TITLES = {
+    "weighted_kappa": "Quadratic weighted kappa",
+    "within_one": "Within one grade",
+    "absolute_error": "Mean error, in grades",
+}
 
 
 def all_metrics(
@@ -31,6 +36,23 @@ def all_metrics(
         **dict(class_aucs(labels, probabilities, classes, units)),
         **dict(decision_metrics(labels, decide(probabilities), classes, units)),
     }
+
+
+def grade_metrics(true: np.ndarray, given: np.ndarray, units: Units) -> dict[str, Interval]:
+    """How near the given grades are to the true ones, by the keys of `GRADE_TITLES`."""
+    gaps = 1.0 * np.abs(true - given)
+    parts = np.ones(len(true)), true, given, true**2 + given**2, gaps**2
+    return {
+        "weighted_kappa": units.of_sums(_kappa, *parts).interval().within(-1, 1),
+        "within_one": units.mean(1.0 * (gaps <= 1)).interval().bounded(),
+        "absolute_error": units.mean(gaps).interval().within(0, np.inf),
+    }
+
+
+def _kappa(
+    count: np.ndarray, true: np.ndarray, given: np.ndarray, squares: np.ndarray, gaps: np.ndarray
+) -> np.ndarray:
+    return 1 - divide(gaps, squares - 2 * divide(true * given, count))
 
 
 def macro_auc(labels: np.ndarray, probabilities: np.ndarray) -> float:

@@ -19,7 +19,8 @@ from tiletrial_core.files import replacing
 class Outcome:
     """The calibrated float32 probabilities of one fit, and the curve that chose it.
 
-    `unfamiliar` marks the test cases, unless the fit was only one of a comparison's.
+    `unfamiliar` marks the test cases, unless the fit was only one of a comparison's. A slide
+    also has its `unfamiliar_share` of tiles.
     """
 
     validation_rows: np.ndarray
@@ -28,6 +29,7 @@ class Outcome:
     test: np.ndarray
     curve: Curve
     unfamiliar: np.ndarray = field(default_factory=lambda: np.empty(0, bool))
+    unfamiliar_share: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     def parts(self, split: Split) -> dict[str, np.ndarray]:
         """The split's cases by the part that they played."""
@@ -37,10 +39,13 @@ class Outcome:
 
     def save(self, learner: Learner, split: Split) -> None:
         """Keep a split's scores, in place of the much larger state that led to them."""
-        arrays: dict[str, Any] = vars(self) | {"curve": json.dumps(self.curve)}
-        with replacing(learner.work / f"{split.name}.npz") as temporary:
-            np.savez(temporary, allow_pickle=False, **arrays)
+        self.write(learner.work, split)
         learner.checkpoint(split).unlink(missing_ok=True)
+
+    def write(self, work: Path, split: Split) -> None:
+        arrays: dict[str, Any] = vars(self) | {"curve": json.dumps(self.curve)}
+        with replacing(work / f"{split.name}.npz") as temporary:
+            np.savez(temporary, allow_pickle=False, **arrays)
 
     @classmethod
     def saved(cls, work: Path, split: Split) -> "Outcome | None":

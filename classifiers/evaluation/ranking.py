@@ -82,10 +82,7 @@ def rank(
 
 
 def _performance(dataset: Dataset, folds: list[Outcome]) -> Performance:
-    rows, probabilities = pooled_tests(folds)
-    return Performance.of(
-        dataset.labels[rows], probabilities, dataset.classes, dataset.groups[rows]
-    )
+    return Performance.on(dataset, *pooled_tests(folds))
 
 
 def _validation(dataset: Dataset, folds: list[Outcome]) -> dict[str, float]:

@@ -55,12 +55,12 @@ def aggregate_scores(
 
 
 def patient_scores(
-    scores: pd.DataFrame, positives: Sequence[str], rule: PatientRule
+    scores: pd.DataFrame, positives: Sequence[str], rule: PatientRule, grades: Sequence[str] = ()
 ) -> pd.DataFrame | None:
     """A score table of patients, or else slides, from their images that are not `left_out`.
 
     A patient who has no such image has no scores. Where their images' labels differ, the truth
-    is the one positive class among them, if there is just one.
+    is the one positive class among them, if there is just one, or the highest of `grades`.
     """
     names = patient_names(scores)
     if not (names != "").any():
@@ -69,12 +69,20 @@ def patient_scores(
     each = rows.groupby("case", sort=False)
     labelled = rows[rows["truth"] != ""]
     positive = labelled["truth"].isin(positives)
+    if grades:
+        ranks = labelled["truth"].map([*grades].index)
+        positive = ranks == ranks.groupby(labelled["case"]).transform("max")
     deciding = labelled[positive | ~positive.groupby(labelled["case"]).transform("any")]
     truths = deciding.groupby("case")["truth"]
     table = each[["reader", "arm", "kind"]].first()
     table["truth"] = truths.first()[truths.nunique() == 1].reindex(table.index, fill_value="")
     used = rows[rows[LEFT_OUT] == ""]
     own = aggregate_scores(used.filter(regex=f"^{SCORE}"), used["case"], positives, rule)
+    if grades and rule == "max":
+        # The chance of each grade or more is the highest among the patient's slides.
+        or_more = used[[SCORE + name for name in reversed(grades)]].cumsum(axis=1)
+        highest = or_more.groupby(used["case"]).max()
+        own = (highest - highest.shift(axis=1, fill_value=0))[own.columns]
     images = used["case"].value_counts().reindex(table.index, fill_value=0)
     seen = rows["seen"].astype("boolean").groupby(rows["case"]).any(skipna=False)
     table = table.join(own.round(9)).assign(seen=seen, images=images)

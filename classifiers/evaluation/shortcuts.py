@@ -8,8 +8,10 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from classifiers.data.dataset import Dataset
+from classifiers.data.metadata import find_column
 from classifiers.evaluation.metrics import macro_auc
 from classifiers.evaluation.outcomes import Outcome, pooled_tests
+from tiletrial_core.names import name_key
 from tiletrial_core.stats.roc import class_aucs
 from tiletrial_core.stats.uncertainty import Interval, Units
 
@@ -36,7 +38,7 @@ def find_shortcuts(dataset: Dataset, outcomes: list[Outcome]) -> list[Shortcut]:
     """Every trait that varies among the images, the most predictive first."""
     rows, probabilities = pooled_tests(outcomes)
     units, found = Units.of(len(dataset.labels), dataset.groups), []
-    for trait, values in _traits(dataset.traits):
+    for trait, values in _traits(dataset):
         bins = _binned(values)
         if bins.max() > 0:
             # Fifths also find a trait that is high and low in one class, but blunt a steady trend.
@@ -49,7 +51,13 @@ def find_shortcuts(dataset: Dataset, outcomes: list[Outcome]) -> list[Shortcut]:
     return sorted(found, key=lambda shortcut: -shortcut.alone.estimate)
 
 
-def _traits(traits: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
+def _traits(dataset: Dataset) -> Iterator[tuple[str, pd.Series]]:
+    traits = dataset.traits
+    if dataset.noun == "slide":
+        yield "number of tiles", traits["tiles"]
+        if column := find_column(dataset.cases, "site"):
+            yield "site", dataset.cases[column].map(name_key)
+        return
     pixels = traits["width"] * traits["height"]
     yield "image size", pixels
     yield "aspect ratio", traits["width"] / traits["height"]

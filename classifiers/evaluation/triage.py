@@ -23,14 +23,18 @@ Level = Literal["image", "patient"]
 SUBGROUP = "by_"
 
 
-def positive_classes(classes: Sequence[str], how: Decisions) -> list[str]:
-    """The classes that must not be missed: those named, or all that do not sound harmless."""
+def positive_classes(classes: Sequence[str], how: Decisions, ordered: bool = False) -> list[str]:
+    """The classes that must not be missed: those named, or all that do not sound harmless.
+
+    Of `ordered` grades, these are all but the lowest.
+    """
     spelling = {name_key(name): name for name in classes}
     if wrong := [name for name in how.positive if name_key(name) not in spelling]:
         raise InputError(
             f"[decisions] positive names {wrong[0]!r}, but the classes are {', '.join(classes)}."
         )
     positive = [key for key in spelling if not sounds_negative(key, classes)]
+    positive = [*spelling][1:] if ordered else positive
     return [spelling[key] for key in [*map(name_key, how.positive)] or positive or spelling]
 
 
@@ -87,12 +91,15 @@ class Triage:
 
     `folds` has `split`, `part`, `case`, `group`, `truth`, the scores, any `subgroups`, and
     `patient` where splits kept patients or slides whole. Images with a reason in `left_out` are
-    excluded from a patient's score. The last split is the saved model's.
+    excluded from a patient's score. The last split is the saved model's. Of `ordered` classes,
+    each is called together with those above it. `noun` is what the level "image" stands for.
     """
 
     folds: pd.DataFrame
     classes: tuple[str, ...]
     how: Decisions
+    ordered: bool = False
+    noun: Literal["image", "slide"] = "image"
 
     @property
     def subgroups(self) -> list[str]:
@@ -100,7 +107,7 @@ class Triage:
 
     @property
     def positives(self) -> list[str]:
-        return positive_classes(self.classes, self.how)
+        return positive_classes(self.classes, self.how, self.ordered)
 
     @property
     def levels(self) -> list[Level]:
@@ -109,6 +116,10 @@ class Triage:
     @property
     def _left_out(self) -> pd.Series:
         return self.folds.get(LEFT_OUT, pd.Series("", self.folds.index))
+
+    def called_with(self, name: str) -> tuple[str, ...]:
+        """The classes that a call of this one is right for."""
+        return self.classes[self.classes.index(name) :] if self.ordered else (name,)
 
     def reporting_level(self, name: str) -> Level:
         """Patients, unless all of them have the class somewhere, as annotated slides tend to."""
@@ -127,7 +138,8 @@ class Triage:
         reasons = self._left_out[self.folds["part"] == "test"]
         by_case = reasons.set_axis(self.folds["case"][reasons.index])
         images = scores.assign(**{LEFT_OUT: scores["case"].map(by_case)})
-        return patient_scores(images, self.positives, self.how.patient_score)
+        grades = self.classes if self.ordered else ()
+        return patient_scores(images, self.positives, self.how.patient_score, grades)
 
     def thresholds(self) -> dict[str, Threshold]:
         """The saved model's thresholds, for the classes that its validation cases hold."""
@@ -148,8 +160,8 @@ class Triage:
     def _rows(self, name: str, level: Level, part: str, by: str | None = None) -> pd.DataFrame:
         folds = self.folds[self.folds["part"] == part]
         rows = folds[["split", "group"]].assign(
-            positive=folds["truth"] == name,
-            score=folds[SCORE + name],
+            positive=folds["truth"].isin(self.called_with(name)),
+            score=folds[[SCORE + x for x in self.called_with(name)]].sum(axis=1, skipna=False),
             subgroup=folds[by] if by else "",
         )
         if level == "image":

@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +12,7 @@ from classifiers.data.dataset import Dataset
 from classifiers.data.splits import Split, SplitParts
 from classifiers.inference import explanations
 from classifiers.inference.long_runs import fingerprint, write_if_any
+from classifiers.inference.slides.evidence import SLIDES_FOLDER
 from classifiers.learners.learner import Learner
 from classifiers.models.training_set import TrainingSet
 from classifiers.options import TrainOptions
@@ -19,12 +20,15 @@ from classifiers.recipes.recipe import Recipe
 from tiletrial_core.cases import write_cases
 from tiletrial_core.folders import sole_use
 from tiletrial_core.names import REPORT_FILE
+from tiletrial_core.report import Block, Caution, DataTable, Finding, Shown
 from tiletrial_core.scores import write_scores
 from tiletrial_core.stats.uncertainty import Interval
 from tiletrial_core.tables.sheets import Table, write_csv
 
 TEST_CASES, TEST_SCORES = "test_cases.csv", "test_scores.csv"
 UNFINISHED = "unfinished"
+# What a score table's `explanation` and `overlay` point into.
+PICTURE_FOLDERS = (explanations.FOLDER, SLIDES_FOLDER)
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,8 @@ class TrainingJob:
     options: TrainOptions
     settings: tuple[str, ...]
     learner: type[Learner] | None
+    workers: int | None = None
+    scheduler: str | None = None
 
     @contextmanager
     def claimed(self, kind: str, version: int, *facts: object) -> Iterator[Path]:
@@ -57,7 +63,7 @@ class TrainingJob:
 
 
 @dataclass(frozen=True)
-class TrainingResult:
+class TrainingResult(Shown):
     """Where the model is, its scores on test cases, and what to keep in mind about them.
 
     `metrics` has the headline figures, and `recall_<class>` for each class.
@@ -65,13 +71,26 @@ class TrainingResult:
 
     folder: Path
     classes: tuple[str, ...]
-    scores: pd.DataFrame
-    metrics: dict[str, Interval]
-    cautions: list[str]
+    scores: pd.DataFrame = field(repr=False)
+    metrics: dict[str, Interval] = field(repr=False)
+    cautions: list[str] = field(repr=False)
     finding: str
 
     def summary(self) -> str:
         return "\n".join([self.finding, *self.cautions, f"Report: {self.folder / REPORT_FILE}"])
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """`metrics`, and the test cases' `scores`."""
+        return super().tables | {"scores": self.scores}
+
+    def _blocks(self) -> Sequence[Block]:
+        rows = [
+            {"Metric": name, "Estimate": each.estimate, "95% interval": (each.low, each.high)}
+            for name, each in self.metrics.items()
+        ]
+        table = DataTable("On test cases", rows, f"Report: {self.folder / REPORT_FILE}", "metrics")
+        return [Finding(self.finding), *map(Caution, self.cautions), table]
 
 
 def seen_in_tests(
@@ -87,7 +106,8 @@ def seen_in_tests(
 def retire_earlier_model(card: Path) -> None:
     """Until the new card is there, an earlier model's must not vouch for the files beside it."""
     card.unlink(missing_ok=True)
-    shutil.rmtree(card.parent / explanations.FOLDER, ignore_errors=True)
+    for pictures in PICTURE_FOLDERS:
+        shutil.rmtree(card.parent / pictures, ignore_errors=True)
 
 
 def write_tests(

@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from classifiers.options import FitOptions
+from classifiers.recipes.recipe import Recipe, load_recipe
+from tiletrial_core.errors import InputError
 from tiletrial_core.files import PathLike
 from tiletrial_core.folders import folder_kind
-from tiletrial_core.names import ENSEMBLE, MODEL, SELF_EXAM_MODEL
+from tiletrial_core.names import ENSEMBLE, MODEL, SELF_EXAM_MODEL, SLIDE_ENSEMBLE, SLIDE_MODEL
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,12 @@ CLASSIFIER = Kind(
     predictor="classifiers.methods.classifier_prediction:predict_classes",
     page="clinician",
 )
+SLIDES = Kind(
+    (SLIDE_MODEL, SLIDE_ENSEMBLE),
+    trainer="classifiers.methods.slide_training:train_slides",
+    predictor="classifiers.methods.slide_prediction:predict_slides",
+    page="clinician",
+)
 METHODS = {
     "fine-tune": Method(
         CLASSIFIER, ("augmentation", "training"), "classifiers.learners.fine_tuning:FineTuner"
@@ -57,7 +66,22 @@ METHODS = {
         ("augmentation", "training", "oralcam"),
         own_option="annotations",
     ),
+    "blend": Method(SLIDES, ("bags", "blend"), "classifiers.learners.slides.blend:BlendLearner"),
+    "attention": Method(
+        SLIDES, ("bags", "attention"), "classifiers.learners.slides.attention:AttentionLearner"
+    ),
 }
+
+
+def chosen_recipe(recipe: PathLike | Recipe, given: FitOptions) -> Recipe:
+    """A recipe with the options that override it. Those that it would ignore are refused."""
+    loaded = load_recipe(recipe)
+    if given.about_slides and not loaded.of_slides:
+        raise InputError(
+            f"Recipe '{loaded.name}' learns from images, so it takes no --sheet, --label, --mpp, "
+            "--slide-mpp or --slides. For whole slides, use --recipe slides or attention."
+        )
+    return loaded.changed(**given.overrides(loaded.of_slides))
 
 
 def kind_of(folder: PathLike) -> Kind | None:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from classifiers.recipes.photographs import CLASSICAL_MODELS, Framing, OralCam, Resampling
+from classifiers.recipes.slides import SLIDE_METHODS, Attention, Bags, Blend, SlideMethod
 from classifiers.recipes.tasks import TASKS
 from tiletrial_core.errors import InputError
 from tiletrial_core.files import PathLike
@@ -17,6 +18,11 @@ from tiletrial_core.settings import Settings, read_toml, validated
 NO_DESCENT = (
     "a frozen encoder has no optimiser, schedule, epochs or augmentation; "
     "leave those out, or use --recipe finetune"
+)
+
+NOT_FOR_SLIDES = (
+    "a slide model takes no optimiser, augmentation or [photo], is not split by tile, and has "
+    "epochs only in the recipe attention; leave those out"
 )
 
 _BUILT_IN = Path(__file__).parent
@@ -96,7 +102,7 @@ class Kernel(Settings):
 class Splitting(Settings):
     """`test` and `validation` are shares of all cases. Folds take equal shares by default."""
 
-    by: Annotated[Literal["patient", "tile"], _ANY_CASE] = "patient"
+    by: Annotated[Literal["patient", "site", "tile"], _ANY_CASE] = "patient"
     folds: int = Field(default=1, ge=1, le=100)
     test: float | None = Field(default=None, gt=0, lt=1)
     validation: float = Field(default=0.1, gt=0, lt=1)
@@ -124,6 +130,7 @@ class Decisions(Settings):
 class Grid(Settings):
     """What `compare` varies. An empty list keeps the recipe's own choice."""
 
+    methods: tuple[SlideMethod, ...] = ()
     models: tuple[str, ...] = ()
     optimizers: tuple[Optimizer, ...] = ()
     schedules: tuple[Schedule, ...] = ()
@@ -133,7 +140,15 @@ class Grid(Settings):
 
     @model_validator(mode="after")
     def _same_cases(self) -> Self:
-        free = ("network", "photo", "resampling", "augmentation", "training", "kernel")
+        free: tuple[str, ...] = (
+            "network",
+            "photo",
+            "resampling",
+            "augmentation",
+            "training",
+            "kernel",
+        )
+        free += ("bags", "blend", "attention")
         if any(section not in free for changes in self.ablations.values() for section in changes):
             raise ValueError(f"an ablation can change only {', '.join(free)}")
         return self
@@ -143,9 +158,12 @@ class Recipe(Settings):
     """A whole method. `fine-tune` uses `augmentation` and `training`; `frozen` uses `kernel`."""
 
     name: str
-    method: Literal["fine-tune", "frozen", "classical", "oralcam"] = "fine-tune"
+    method: Literal["fine-tune", "frozen", "classical", "oralcam", SlideMethod] = "fine-tune"
     balance_classes: bool = True
     task: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    # For a slide model: the column of the sheet to learn, and the order of any grades in it.
+    label: str | None = None
+    grades: tuple[str, ...] = ()
     metadata: tuple[str, ...] = ()
     selected_features: int = Field(default=19, ge=1, le=44)
     photo: Framing | None = None
@@ -156,6 +174,9 @@ class Recipe(Settings):
     training: Training = Training()
     kernel: Kernel = Kernel()
     oralcam: OralCam = OralCam()
+    bags: Bags = Bags()
+    blend: Blend = Blend()
+    attention: Attention = Attention()
     split: Splitting = Splitting()
     compare: Grid = Grid()
 
@@ -163,9 +184,18 @@ class Recipe(Settings):
     def _nothing_is_ignored(self) -> Self:
         varied = self.compare.optimizers or self.compare.schedules
         descends = varied or self.training != Training() or self.augmentation != Augmentation()
+        if self.of_slides and (descends or self.photo or self.split.by == "tile"):
+            raise ValueError(NOT_FOR_SLIDES)
         if self.method in ("frozen", "classical") and descends:
             raise ValueError(NO_DESCENT)
+        if not self.of_slides and (self.grades or self.compare.methods):
+            raise ValueError("grades and methods to compare are for slide models; give --sheet")
         return self
+
+    @property
+    def of_slides(self) -> bool:
+        """Whether a case is a whole slide, whose tiles have no labels."""
+        return self.method in SLIDE_METHODS
 
     @field_validator("task", mode="before")
     @classmethod

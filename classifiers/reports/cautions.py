@@ -1,6 +1,9 @@
 """What a reader of a model's figures needs to know."""
 
+from collections.abc import Iterator
+
 import numpy as np
+import pandas as pd
 
 from classifiers.data.dataset import Dataset
 from classifiers.evaluation.metrics import macro_auc
@@ -15,6 +18,8 @@ from tiletrial_core.wording import counted
 
 _FEW_GROUPS = 10
 _HARDLY_LEARNED_AUC = 0.6
+_MORE_EPOCHS = "in fine-tuning, try more epochs or a lower learning rate."
+_MORE_SLIDES = "then try more slides, another --mpp or a pathology encoder."
 
 
 def cautions(dataset: Dataset, recipe: Recipe, outcomes: list[Outcome]) -> list[str]:
@@ -52,27 +57,11 @@ def cautions(dataset: Dataset, recipe: Recipe, outcomes: list[Outcome]) -> list[
             f"The model that training started from was trained on the patients or slides of "
             f"{seen:,} test cases, so these figures are optimistic."
         )
-    if (groups := len(np.unique(dataset.groups[tested]))) < _FEW_GROUPS:
-        more = "" if len(tested) == len(dataset.labels) else " With --folds, every case is tested."
-        units = counted(groups, dataset.unit)
-        found.append(f"The test cases come from only {units}, so the figures are uncertain.{more}")
-    if left_out := dataset.duplicates["left_out"].sum():
-        found.append(
-            f"{left_out:,} images were left out because copies of one picture have different "
-            "labels; duplicates.csv lists them."
-        )
-    if dataset.unlabelled:
-        found.append(f"Unlabelled cases left out: {dataset.unlabelled:,}.")
+    found += sample_cautions(dataset, outcomes)
     if (microns := dataset.microns).max() > SCALE_TOLERANCE * microns.min():
         found.append(
             f"The tiles are from {microns.min():.0f} to {microns.max():.0f} µm wide, and the model "
             "will read slides at their median. Tile with --mpp to train at one scale."
-        )
-    aucs = [macro_auc(dataset.labels[each.validation_rows], each.validation) for each in outcomes]
-    if any(auc < _HARDLY_LEARNED_AUC for auc in aucs):
-        found.append(
-            f"A model hardly learned (validation AUC {np.nanmin(aucs):.2f}). Check the labels; in "
-            "fine-tuning, try more epochs or a lower learning rate."
         )
     if shortcuts := [each for each in find_shortcuts(dataset, outcomes) if each.predicts]:
         traits = ", ".join(f"{each.trait} (AUC {each.alone.estimate:.2f})" for each in shortcuts)
@@ -83,3 +72,34 @@ def cautions(dataset: Dataset, recipe: Recipe, outcomes: list[Outcome]) -> list[
     if recipe.photo and (poor := (dataset.traits["problems"] != "").sum()):
         found.append(f"Photographs with blur, glare or poor light: {poor:,}; see quality.csv.")
     return found
+
+
+def sample_cautions(dataset: Dataset, outcomes: list[Outcome]) -> list[str]:
+    """Too few cases, those left out, and fits that learned little: for images and for slides."""
+    found, (tested, _) = [], pooled_tests(outcomes)
+    if (groups := len(np.unique(dataset.groups[tested]))) < _FEW_GROUPS:
+        more = "" if len(tested) == len(dataset.labels) else " With --folds, every case is tested."
+        units = counted(groups, dataset.unit)
+        found.append(f"The test cases come from only {units}, so the figures are uncertain.{more}")
+    if left_out := dataset.duplicates["left_out"].sum():
+        found.append(
+            f"{left_out:,} {dataset.noun}s were left out because copies of one picture have "
+            "different labels; duplicates.csv lists them."
+        )
+    if dataset.unlabelled:
+        found.append(f"Unlabelled cases left out: {dataset.unlabelled:,}.")
+    aucs = [macro_auc(dataset.labels[each.validation_rows], each.validation) for each in outcomes]
+    if any(auc < _HARDLY_LEARNED_AUC for auc in aucs):
+        found.append(
+            f"A model hardly learned (validation AUC {np.nanmin(aucs):.2f}). Check the labels; "
+            + (_MORE_SLIDES if dataset.noun == "slide" else _MORE_EPOCHS)
+        )
+    return found
+
+
+def unknown_seen(scores: pd.DataFrame) -> Iterator[str]:
+    if unknown := scores["seen"].isna().sum():
+        yield (
+            f"Without every patient's name, 'seen' is unknown for {unknown:,} test cases. A study "
+            "of them has to declare model_never_met_these_patients."
+        )

@@ -17,8 +17,11 @@ def _figure(height: float) -> Figure:
 
 
 @drawing
-def learning_curves(curves: Mapping[str, Curve]) -> Figure:
-    """One panel for each quantity that the fits recorded, and one line for each fit."""
+def learning_curves(curves: Mapping[str, Curve], marked: bool = True) -> Figure:
+    """One panel for each quantity that the fits recorded, and one line for each fit.
+
+    A dot is at the lowest validation loss if that is `marked`, and else at the end.
+    """
     candidate, *quantities = next(iter(curves.values()))[0]
     figure = _figure(2.4)
     panels = figure.subplots(1, len(quantities), squeeze=False)[0]
@@ -27,7 +30,7 @@ def learning_curves(curves: Mapping[str, Curve]) -> Figure:
             points = np.array([(record[candidate], record[quantity]) for record in curve])
             (line,) = axes.plot(*points.T, label=name)
             kept = np.argmin([record["validation loss"] for record in curve])
-            axes.plot(*points[kept], "o", color=line.get_color(), markersize=4)
+            axes.plot(*points[kept if marked else -1], "o", color=line.get_color(), markersize=4)
         axes.set(xlabel=candidate.capitalize(), title=quantity.capitalize())
         if candidate == "epoch":
             axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))

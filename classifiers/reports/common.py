@@ -27,6 +27,7 @@ def settings_table(card: BaseCard, sections: Sequence[str], **more: object) -> D
                 f"{key} = {x}" for key, x in recipe[section].items() if x is not None
             )
             for section in ("network", *sections, "split")
+            if section != "network" or "features" not in more
         },
         **more,
         **{f"{name} hash": digest[:16] for name, digest in card.hashes.items()},

@@ -7,7 +7,7 @@ import numpy as np
 from classifiers.data.dataset import Dataset
 from classifiers.data.splits import Split
 from classifiers.evaluation import precision
-from classifiers.evaluation.metrics import HEADLINE, TITLES, bounded
+from classifiers.evaluation.metrics import GRADE_TITLES, HEADLINE, TITLES, bounded, with_interval
 from classifiers.evaluation.outcomes import Outcome, pooled_tests
 from classifiers.evaluation.performance import Performance
 from classifiers.images.photographs import bare_jpeg
@@ -15,7 +15,9 @@ from classifiers.images.samples import read_image
 from classifiers.inference.training_folder import TrainingJob
 from classifiers.learners.learner import Curve
 from classifiers.models.card import Card
+from classifiers.models.description import validation_table
 from classifiers.models.familiarity import unfamiliar_share
+from classifiers.recipes.recipe import Recipe
 from classifiers.reports import charts
 from classifiers.reports.common import model_report, settings_table, splits_table
 from tiletrial_core.report import (
@@ -45,31 +47,48 @@ def training_report(
     sections: list[Block],
 ) -> Document:
     rows, probabilities = pooled_tests(outcomes)
-    labels = dataset.labels[rows]
     curves = {split.name: each.curve for split, each in zip(splits, outcomes, strict=True)}
     blocks = [
-        Heading("Test results"),
-        *_metric_tables(dataset, labels, tested.metrics),
+        *result_blocks(dataset, outcomes, tested),
         Paragraph(unfamiliar_share(sum(x.unfamiliar.sum() for x in outcomes), len(rows))),
-        Chart(
-            "Confusion matrix, with each cell's share of its row.",
-            charts.confusion(labels, probabilities, dataset.classes),
-        ),
-        Chart(
-            "Each class against the rest. Calibrated probabilities lie on the diagonal; a larger "
-            "dot holds more cases, and the error is the cases' mean distance from it.",
-            charts.roc_and_calibration(labels, probabilities, dataset.classes),
-        ),
         *sections,
         Heading("The most confident mistakes"),
         _mistakes(dataset, rows, probabilities),
         *_training_blocks(card, curves),
         Heading("Data"),
-        *_data_blocks(dataset, splits, outcomes),
+        *data_blocks(dataset, job.recipe, splits, outcomes),
         Heading("Settings"),
         _settings_table(job, card),
     ]
     return model_report("Training report", card, tested.finding(), cautions, blocks)
+
+
+def result_blocks(
+    dataset: Dataset, outcomes: list[Outcome], tested: Performance
+) -> Iterator[Block]:
+    """The figures on test cases, the confusion matrix, and the ROC and calibration curves."""
+    rows, probabilities = pooled_tests(outcomes)
+    labels = dataset.labels[rows]
+    yield Heading("Test results")
+    yield from _metric_tables(dataset, labels, tested.metrics)
+    if tested.graded:
+        yield DataTable(
+            "The likeliest grade against the label",
+            [
+                {"Metric": GRADE_TITLES[name], "Estimate (95% interval)": with_interval(figure)}
+                for name, figure in tested.graded.items()
+            ],
+            note=f"The grades, from the lowest: {', '.join(dataset.classes)}.",
+        )
+    yield Chart(
+        "Confusion matrix, with each cell's share of its row.",
+        charts.confusion(labels, probabilities, dataset.classes),
+    )
+    yield Chart(
+        "Each class against the rest. Calibrated probabilities lie on the diagonal; a larger "
+        "dot holds more cases, and the error is the cases' mean distance from it.",
+        charts.roc_and_calibration(labels, probabilities, dataset.classes),
+    )
 
 
 def _metric_tables(
@@ -120,35 +139,14 @@ def _training_blocks(card: Card, curves: dict[str, Curve]) -> Iterator[Block]:
         yield Heading("Training")
         caption = "Learning curves. The dot marks what was kept: the lowest validation loss."
         yield Chart(caption, charts.learning_curves(curves))
-    if card.takes_slides:
-        yield _precision_table(card)
+    yield validation_table(card, precision.RULE if card.precision_trials else "")
 
 
-def _precision_table(card: Card) -> Block:
-    if not card.precision_trials:
-        return Paragraph("Slides are read in float32: this machine has no faster arithmetic.")
-    return DataTable(
-        f"Arithmetic for slides: {card.precision} was chosen",
-        [
-            {
-                "Precision": trial.precision,
-                "Validation cases": trial.cases,
-                "AUC change": trial.auc_change,
-                "Same top class": trial.same_top_class,
-                "Close probabilities": trial.close_probabilities,
-                "Passed": trial.passed,
-            }
-            for trial in card.precision_trials
-        ],
-        note=f"To pass against float32, a precision keeps "
-        f"the AUC within {precision.MAX_AUC_CHANGE}, the top class on "
-        f"{precision.MIN_SAME_TOP_CLASS:.1%} of cases, and {precision.MIN_CLOSE:.0%} of "
-        f"probabilities within {precision.CLOSE}. Test scores always come from float32.",
-        formats={"AUC change": "z.4f", "Same top class": ".1%", "Close probabilities": ".1%"},
-    )
+def data_blocks(
+    dataset: Dataset, recipe: Recipe, splits: list[Split], outcomes: list[Outcome]
+) -> Iterator[Block]:
+    """How the cases were split, and any copies among them."""
 
-
-def _data_blocks(dataset: Dataset, splits: list[Split], outcomes: list[Outcome]) -> Iterator[Block]:
     def counts(rows: np.ndarray) -> dict[str, int]:
         by_class = np.bincount(dataset.labels[rows], minlength=len(dataset.classes)).tolist()
         cases = {f"{name} cases": n for name, n in zip(dataset.classes, by_class, strict=True)}
@@ -160,9 +158,10 @@ def _data_blocks(dataset: Dataset, splits: list[Split], outcomes: list[Outcome])
     )
     yield Paragraph(
         f"Splits are by {dataset.unit} and stratified by class, and copies of one picture stay "
-        "together. Checkpoints, calibration and arithmetic were chosen on validation cases only."
-        + folded
-        * (len(splits) > 1)
+        "together. All that was chosen, calibration included, was chosen on validation cases only."
+        + " Test cases are from other sites than their model's training cases."
+        * (recipe.split.by == "site")
+        + folded * (len(splits) > 1)
     )
     parts = {split.name: each.parts(split) for split, each in zip(splits, outcomes, strict=True)}
     yield splits_table("Cases in each split", parts, counts)

@@ -9,36 +9,35 @@ from classifiers.evaluation.triage import SUBGROUP, Calls, Level, Triage
 from tiletrial_core.report import Block, DataTable, Heading, Paragraph
 from tiletrial_core.stats.paired import mcnemar_p
 
-_TITLES = {"image": "Images", "patient": "Patients"}
 _RULES = {"max": "highest", "mean": "mean"}
 
 
 def triage_blocks(models: Mapping[str, Triage]) -> Iterator[Block]:
     """Operating points for every model, and subgroups for the last."""
     last = list(models.values())[-1]
-    rule = _RULES[last.how.patient_score]
+    rule, noun = _RULES[last.how.patient_score], last.noun
     yield Heading(f"Referrals at {last.how.sensitivity:.0%} sensitivity")
     yield Paragraph(
         f"Each fold's threshold is the highest that reaches {last.how.sensitivity:.0%} sensitivity "
         "on its validation cases, so test cases may fall short of it."
         + (
-            f" A patient's score is the {rule} among their usable images, and they "
-            "are positive if any image is. A patient with no usable image is not counted. A slide "
-            "stands for a patient who is not named."
+            f" A patient's score is the {rule} among their usable {noun}s, and they "
+            f"are positive if any {noun} is. A patient with no usable {noun} is not counted. A "
+            "slide stands for a patient who is not named."
         )
         * (len(last.levels) > 1)
     )
     for name in last.positives:
         columns = {}
         for level, (model, triage) in product(last.levels, models.items()):
-            title = _TITLES[level] + f": {model}" * (len(models) > 1)
+            title = _title(last, level) + f": {model}" * (len(models) > 1)
             if (calls := triage.calls(name, level)).rows["positive"].nunique() > 1:
                 limit = getattr(triage.thresholds().get(name), level, None)
                 columns[title] = {"Positive of all": _counted(calls), **_cells(calls)}
                 columns[title]["Saved threshold"] = "–" if limit is None else f"{limit:.3f}"
         if columns:
             yield DataTable(
-                f"{name} against the rest, with 95% intervals",
+                f"{_against(last, name)}, with 95% intervals",
                 [
                     {"Figure": figure} | {title: cells[figure] for title, cells in columns.items()}
                     for figure in next(iter(columns.values()))
@@ -87,10 +86,18 @@ def _subgroups(triage: Triage, name: str, level: Level, column: str) -> DataTabl
         shown = {figure: cells[figure] for figure in ("AUC", "Sensitivity", "Specificity")}
         rows.append({title: value or "(unknown)", "Positive of all": _counted(calls), **shown})
     return DataTable(
-        f"{_TITLES[level]} by {title}: {name} against the rest",
+        f"{_title(triage, level)} by {title}: {_against(triage, name)}",
         rows,
         note="Small subgroups differ by chance; these intervals are not adjusted for their number.",
     )
+
+
+def _title(triage: Triage, level: Level) -> str:
+    return f"{triage.noun.capitalize()}s" if level == "image" else "Patients"
+
+
+def _against(triage: Triage, name: str) -> str:
+    return f"{name}{' or higher' * (len(triage.called_with(name)) > 1)} against the rest"
 
 
 def _counted(calls: Calls) -> str:

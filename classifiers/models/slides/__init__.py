@@ -1,0 +1,1 @@
+"""Models that score a whole slide from the features of its tiles."""
