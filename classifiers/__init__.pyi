@@ -8,6 +8,8 @@ from .inference.prediction_folder import Prediction as Prediction
 from .inference.training_folder import TrainingResult as TrainingResult
 from .models.model import Model as Model
 from .models.model import load_model as load_model
+from .models.slides.model import SlideModel as SlideModel
+from .models.slides.model import load_slide_model as load_slide_model
 from .networks.encoders import published_encoder as published_encoder
 from .prediction import predict as predict
 from .recipes.recipe import Recipe as Recipe

@@ -1,6 +1,7 @@
 """`compare`: a grid of networks, optimisers and schedules, over folds and seeds."""
 
 import threading
+import time
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cache
@@ -13,18 +14,22 @@ from classifiers.data.dataset import Dataset, load_dataset
 from classifiers.data.splits import Split, plan_splits
 from classifiers.evaluation.outcomes import Outcome, evaluate
 from classifiers.evaluation.ranking import Ranking, rank
+from classifiers.evaluation.slide_outcomes import evaluate_slides
 from classifiers.inference.long_runs import fingerprint, quietly
+from classifiers.inference.slides.labelled import LabelledSlides, load_slides
 from classifiers.learners.learner import Learner
 from classifiers.learners.pretrained import starting_encoder, weights_digest
-from classifiers.methods import METHODS
+from classifiers.learners.slides.bags import Bags
+from classifiers.methods import METHODS, chosen_recipe
 from classifiers.options import CompareOptions
-from classifiers.recipes.recipe import Network, Recipe, load_recipe
+from classifiers.recipes.recipe import Network, Recipe
 from classifiers.reports.cautions import cautions
 from classifiers.reports.comparison import comparison_report
+from classifiers.reports.slide_training import slide_cautions
 from tiletrial_core.errors import InputError, TiletrialError
 from tiletrial_core.executor import Executor, open_executor
 from tiletrial_core.files import PathLike
-from tiletrial_core.folders import sole_use
+from tiletrial_core.folders import claim_folder, sole_use
 from tiletrial_core.names import REPORT_FILE
 from tiletrial_core.progress import note
 from tiletrial_core.report import write_report
@@ -56,20 +61,22 @@ class Comparison:
 
 @dataclass(frozen=True)
 class _Run:
-    """One variant with one seed on one split."""
+    """One variant with one seed on one split. Only a slide model has `bags`."""
 
     variant: str
     recipe: Recipe
     seed: int
     split: Split
     work: Path
+    bags: Bags | None
 
     def __str__(self) -> str:
         return f"{self.variant}, seed {self.seed}, {self.split.name}"
 
     @property
-    def cost_class(self) -> tuple[Network, str, str]:
-        return self.recipe.network, self.recipe.training.optimizer, self.recipe.training.sampling
+    def cost_class(self) -> tuple[Network, str, str, str]:
+        recipe = self.recipe
+        return recipe.network, recipe.method, recipe.training.optimizer, recipe.training.sampling
 
     def learner(self, dataset: Dataset) -> Learner:
         encoder = starting_encoder(self.recipe.network, self.seed)
@@ -80,7 +87,7 @@ class _Run:
 def compare(
     cases: Table,
     output: PathLike,
-    recipe: PathLike | Recipe = "paper",
+    recipe: PathLike | Recipe | None = None,
     *,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -91,20 +98,27 @@ def compare(
     The grid is the recipe's `[compare]` table, which `options` (`CompareOptions`) override. `seed`
     decides the splits and is the first of the `seeds`. Finished runs in `output` are kept, also
     when the grid grows. By default there is one local worker, since a fit uses every core.
+    Without a `recipe`, a `sheet` of slides' diagnoses selects `slides`; otherwise it is `paper`.
 
     >>> compare("tiles/cases.csv", "grid", "recipe.toml", seeds=1).ranking.winner
     'tiny'
     """
     given = CompareOptions(**options)
-    grid = {name: getattr(given, name) for name in ("models", "optimizers", "schedules", "seeds")}
-    base = load_recipe(recipe).changed(**given.overrides, compare=grid)
+    recipe = recipe or ("paper" if given.sheet is None else "slides")
+    base = chosen_recipe(recipe, given).changed(compare=given.grid)
     if not METHODS[base.method].learner:
         raise InputError(
             f"compare ranks classifiers. For the {base.method} recipe, use train --folds."
         )
-    dataset = load_dataset(cases, base.split, task=base.task, photographs=bool(base.photo))
-    splits = plan_splits(dataset, base.split, given.seed)[: base.split.folds]
-    runs = _runs(base, dataset, splits, given.seed, Path(output).resolve() / "runs")
+    variants, slides = _variants(base), {}
+    if base.of_slides:
+        claim_folder(output, KIND, VERSION)  # A slip in -o must not show only after the embedding.
+        slides = _slides(cases, variants, given, workers, scheduler)
+        dataset = next(iter(slides.values())).dataset
+    else:
+        dataset = load_dataset(cases, base.split, task=base.task, photographs=bool(base.photo))
+    splits = [each for each in plan_splits(dataset, base.split, given.seed) if len(each.test)]
+    runs = _runs(variants, dataset, slides, splits, given.seed, Path(output).resolve() / "runs")
     with sole_use(output, KIND, VERSION) as folder:
         pending = [run for run in runs if not Outcome.saved(run.work, run.split)]
         with open_executor(1 if workers is None else workers, scheduler) as executor:
@@ -122,8 +136,13 @@ def compare(
         ranking = rank(dataset, outcomes, by_tile=base.split.by == "tile")
         for name in ("runs", "variants", "pairs"):
             write_csv(getattr(ranking, name), folder / f"{name}.csv")
+        best, own = variants[ranking.winner], next(iter(outcomes[ranking.winner].values()))
         warnings = [
-            *cautions(dataset, base, next(iter(outcomes[ranking.winner].values()))),
+            *(
+                slide_cautions(slides[best.network], best, own)
+                if slides
+                else cautions(dataset, base, own)
+            ),
             *[_ONE_EPOCH] * (base.training.epochs == 1 and len(base.compare.schedules) > 1),
             *failures,
         ]
@@ -131,37 +150,72 @@ def compare(
         return Comparison(folder, seconds, ranking, failures)
 
 
-def _runs(
-    base: Recipe, dataset: Dataset, splits: list[Split], first_seed: int, folder: Path
-) -> list[_Run]:
-    """All runs, seed by seed, so that an interrupted grid has advanced evenly."""
+def _variants(base: Recipe) -> dict[str, Recipe]:
+    """Each variant's recipe, by its name."""
     grid, recipes, descends = base.compare, {}, "training" in METHODS[base.method].settings
-    for model, optimizer, schedule in product(
+    for model, method, optimizer, schedule in product(
         grid.models or [base.network.model],
+        grid.methods or [base.method],
         grid.optimizers or [base.training.optimizer],
         grid.schedules or [base.training.schedule],
     ):
         # A cluster's workers have a working folder of their own.
         found = str(Path(model).resolve()) if any(Path(model).glob("*.safetensors")) else model
         name = f"{model} {optimizer} {schedule}" if descends else model
+        if base.of_slides:
+            name = f"{model} {method}" if grid.models else method
         training = {"optimizer": optimizer, "schedule": schedule}
-        recipes[name] = base.changed(network={"model": found}, training=training)
+        named = base.with_model(found) if grid.models else base.changed(network={"model": found})
+        recipes[name] = named.changed(method=method, training=training)
     first = next(iter(recipes.values()))
-    recipes |= {name: first.changed(**changes) for name, changes in grid.ablations.items()}
+    return recipes | {name: first.changed(**changes) for name, changes in grid.ablations.items()}
+
+
+def _slides(
+    source: Table,
+    variants: dict[str, Recipe],
+    given: CompareOptions,
+    workers: int | None,
+    scheduler: str | None,
+) -> dict[Network, LabelledSlides]:
+    """The slides as each encoder sees them."""
+    recipes = {recipe.network: recipe for recipe in variants.values()}
+    slides = {x: load_slides(source, own, given, workers, scheduler) for x, own in recipes.items()}
+    if len({each.space for each in slides.values()}) < len(slides):
+        raise InputError(
+            "Two of these encoders would get the same features. To compare encoders, give the "
+            "slides themselves, and not their feature files."
+        )
+    return slides
+
+
+def _runs(
+    variants: dict[str, Recipe],
+    dataset: Dataset,
+    slides: dict[Network, LabelledSlides],
+    splits: list[Split],
+    first_seed: int,
+    folder: Path,
+) -> list[_Run]:
+    """All runs, seed by seed, so that an interrupted grid has advanced evenly."""
 
     @cache
     def start(network: Network) -> str:
+        if slides:
+            return slides[network].dataset.digest()
         return weights_digest(starting_encoder(network, 0))
 
-    variants, data = [], dataset.digest(base.metadata)
-    for name, recipe in recipes.items():
+    base, prepared = next(iter(variants.values())), []
+    data = dataset.digest(base.metadata) if not slides else ""
+    for name, recipe in variants.items():
         settings = recipe.model_dump(exclude={"name", "compare"})
         key = fingerprint(data, start(recipe.network), settings, first_seed)
-        variants.append((name, recipe, key))
+        bags = slides[recipe.network].bags(recipe, folder / "samples") if slides else None
+        prepared.append((name, recipe, key, bags))
     return [
-        _Run(name, recipe, seed, split, folder / key / f"seed {seed}")
-        for seed in range(first_seed, first_seed + grid.seeds)
-        for name, recipe, key in variants
+        _Run(name, recipe, seed, split, folder / key / f"seed {seed}", bags)
+        for seed in range(first_seed, first_seed + base.compare.seeds)
+        for name, recipe, key, bags in prepared
         for split in splits
     ]
 
@@ -192,14 +246,27 @@ def _carry_out(executor: Executor, dataset: Dataset, pending: list[_Run], quiet:
 
 
 def _time(dataset: Dataset, run: _Run) -> tuple[float, float]:
+    """The seconds that all runs like this one share, and those that each takes."""
+    if run.bags:  # A fit of slides has no steps, so one is made, and kept.
+        start = time.perf_counter()
+        run.bags.prepare()
+        prepared = time.perf_counter()
+        _fit(dataset, run)
+        return prepared - start, time.perf_counter() - prepared
     with _ONE_FIT_AT_A_TIME:
         return run.learner(dataset).seconds(run.split)
 
 
 def _fit(dataset: Dataset, run: _Run) -> None:
     with _ONE_FIT_AT_A_TIME:
-        learner = run.learner(dataset)
-        evaluate(learner, run.split)[1].save(learner, run.split)
+        if not run.bags:
+            learner = run.learner(dataset)
+            evaluate(learner, run.split)[1].save(learner, run.split)
+        elif not Outcome.saved(run.work, run.split):
+            kind = resolve_name(str(METHODS[run.recipe.method].learner))
+            _, outcome = evaluate_slides(kind(dataset, run.bags, run.recipe, run.seed), run.split)
+            run.work.mkdir(parents=True, exist_ok=True)
+            outcome.write(run.work, run.split)
 
 
 def _finished(runs: list[_Run], folds: int) -> dict[str, dict[int, list[Outcome]]]:

@@ -96,6 +96,10 @@ class TrainOptions(FitOptions):
 @dataclass(frozen=True)
 class CompareOptions(FitOptions):
     models: Annotated[list[str] | None, _grid("M", flags=("--model",))] = None
+    methods: Annotated[
+        list[str] | None,
+        _grid("blend|attention", flags=("--method",), help="With --sheet: one to compare."),
+    ] = None
     optimizers: Annotated[list[str] | None, _grid("sam|sgdm", flags=("--optimizer",))] = None
     schedules: Annotated[
         list[str] | None, _grid("constant|decay|cosine", flags=("--schedule",))
@@ -107,6 +111,12 @@ class CompareOptions(FitOptions):
         bool,
         Option("Running", None, "Say how long it would take, and stop.", flags=("--estimate",)),
     ] = False
+
+    @property
+    def grid(self) -> dict[str, object]:
+        """These options as a recipe's `[compare]` table."""
+        names = "models", "methods", "optimizers", "schedules", "seeds"
+        return {name: getattr(self, name) for name in names}
 
 
 @dataclass(frozen=True)

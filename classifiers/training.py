@@ -35,7 +35,7 @@ def train(
 
     >>> train("tiles/cases.csv", "new-model", "recipe.toml").metrics["auc"].estimate > 0.95
     True
-    >>> train("cohort", "new-slide-model", sheet="diagnoses.csv", folds=2).classes
+    >>> train("cohort", "new-slide-model", sheet="cohort.csv", folds=2).classes
     ('benign', 'carcinoma')
     """
     given = TrainOptions(**options)
@@ -50,7 +50,7 @@ def train(
     elif recipe is None:
         recipe = next(iter(selected), "finetune" if descends else "default")
     chosen = chosen_recipe(recipe, given)
-    chosen = chosen.changed(network={"model": given.model}, training={"optimizer": given.optimizer})
+    chosen = chosen.with_model(given.model).changed(training={"optimizer": given.optimizer})
     method = METHODS[chosen.method]
     for name, option in selected.items():
         if name != chosen.method:

@@ -9,6 +9,7 @@ from reader_study import create_study
 from reader_study.simulated_readers import simulate_readers
 from tests.classifiers.photos.oralcam.helpers import TINY_RECIPE, marked_set
 from tests.classifiers.samples import FROZEN, write_slide, write_tiles
+from tests.classifiers.slides.cohorts import SMALL, write_cohort
 from tests.wsi.slides import feature, square, write_geojson
 
 RECIPE = 'extends = "default"\n[network]\nmodel = "tiny"\nsize = 32\n[split]\nfolds = 1\n'
@@ -30,6 +31,8 @@ def fill(folder):
     (folder / "recipe.toml").write_text(RECIPE)
     classifiers.train(write_tiles(folder / "tiles"), folder / "model", FROZEN, folds=3)
     shutil.copytree(folder / "model", folder / "twin")
+    write_cohort(folder / "cohort").to_csv(folder / "cohort.csv", index=False)
+    classifiers.train(folder / "cohort", folder / "slide-model", SMALL, sheet=folder / "cohort.csv")
     marked_set(folder, 24)
     (folder / "oralcam.toml").write_text(TINY_RECIPE.format(epochs=1).replace("= 6", "= 1"))
     (folder / "STUDY.toml").write_text(PROTOCOL)

@@ -226,6 +226,11 @@ class Recipe(Settings):
             raise ValueError("[task] maps one label to two classes; keep one")
         return self
 
+    def with_model(self, model: str | None) -> "Recipe":
+        """With the encoder that a user names. For slides it is as published, as in `embed`."""
+        stages = "published" if model and self.of_slides else None
+        return self.changed(network={"model": model, "stages": stages})
+
     def changed(self, **sections: Any) -> "Recipe":
         """This recipe with some settings replaced; a None leaves its setting alone."""
         given = {

@@ -59,9 +59,8 @@ def sheet_to_score(source: Table, column: str | None, inputs: Sequence[PathLike]
 
 
 def _read(source: Table, column: str | None) -> Sheet:
-    return read_sheet(
-        source, ("slide", "patient", "label", *_LABELS, column or "label"), ID_ALIASES | SHEET_ALIASES
-    )
+    columns = "slide", "patient", "label", *_LABELS, column or "label"
+    return read_sheet(source, columns, ID_ALIASES | SHEET_ALIASES)
 
 
 def _names(inputs: Sequence[PathLike]) -> Collection[str]:

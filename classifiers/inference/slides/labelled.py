@@ -14,9 +14,15 @@ from classifiers.features.files import FeatureFile
 from classifiers.features.options import CuttingOptions
 from classifiers.features.spaces import FeatureSpace
 from classifiers.inference.slides.diagnoses import Diagnoses, read_diagnoses
-from classifiers.inference.slides.embedded import EmbeddedSlide, embedder_of, gather_features
+from classifiers.inference.slides.embedded import (
+    EmbeddedSlide,
+    FeatureCohort,
+    embedder_of,
+    gather_features,
+)
 from classifiers.learners.slides.bags import Bags
 from classifiers.models.slides.model import Cutting
+from classifiers.networks.declared import declared
 from classifiers.options import FitOptions
 from classifiers.recipes.recipe import Recipe
 from classifiers.recipes.tasks import with_task_labels
@@ -85,9 +91,29 @@ def load_slides(
     )
     file_of = dict(zip(cases["case"], files, strict=True))
     cautions = [*cohort.cautions, *_cautions(dataset, diagnoses)]
-    cutting = Cutting.of(recipe.network, files[0], cohort.embedded, cohort.mpp)
+    cutting = _cutting(recipe, cohort, files[0].tiling.size)
     kept = [file_of[case] for case in dataset.cases["case"]]
     return LabelledSlides(dataset, kept, cohort.space, cutting, cautions)
+
+
+def _cutting(recipe: Recipe, cohort: FeatureCohort, size: int | None) -> Cutting | None:
+    """How the features were made, if `train` made them, or `embed` with an encoder that we know.
+
+    `predict` checks the encoder's weights before it relies on this.
+    """
+    space, model = cohort.space, recipe.network.model
+    if not (space.digest and size):
+        return None
+    mpp = cohort.mpp if cohort.embedded else space.microns and round(space.microns / size, 4)
+    if Path(model).exists() and not declared(model):
+        network = recipe.changed(network={"model": str(Path(model).resolve())}).network
+    elif cohort.embedded or embedder_of(recipe.network).name == space.encoder:
+        network = recipe.network
+    elif declared(space.encoder):
+        network = recipe.with_model(space.encoder).network
+    else:
+        return None
+    return Cutting(network=network, size=size, mpp=mpp)
 
 
 def _order(cases: pd.DataFrame, diagnoses: Diagnoses, recipe: Recipe) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from classifiers.learners.slides.held import Held
 from classifiers.learners.slides.learner import Pooled, SlideLearner
 from classifiers.models.slides.attention import GatedAttention
 from classifiers.networks.backend import keras
+from classifiers.networks.devices import announce_device
 from classifiers.recipes.slides import Attention
 from tiletrial_core.errors import TiletrialError
 from tiletrial_core.progress import progress
@@ -66,7 +67,7 @@ class GatedNetworks(keras.Model):
         hidden, *others = self.hidden * self.gain, self.hidden_bias, self.gates, self.gates_bias
         others += [self.attention, self.classifier, self.bias]
         arrays = [np.array(keras.ops.convert_to_numpy(each)) for each in (hidden, *others)]
-        return GatedAttention(*arrays, np.zeros_like(arrays[-1]), questions)
+        return GatedAttention(*arrays, *(np.zeros_like(arrays[-1]), questions))
 
 
 class AttentionLearner(SlideLearner):
@@ -75,6 +76,7 @@ class AttentionLearner(SlideLearner):
     def pool(self, held: Held) -> Pooled:
         how, answers = self.recipe.attention, self.questions[:, self.dataset.labels[held.rows]].T
         sizes = len(held.folds), held.means.shape[1], len(self.questions)
+        announce_device(trains=True)
         networks, curve = GatedNetworks(*sizes, how, self.seed), []
         steps = -(-(len(answers) - np.bincount(held.fold).min()) // how.batch_size)
         rate = keras.optimizers.schedules.CosineDecay(how.learning_rate, steps * how.epochs)

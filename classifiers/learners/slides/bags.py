@@ -1,18 +1,28 @@
-"""A cohort's features on disk. One slide's are in memory at a time."""
+"""A cohort's features on disk. Only a few slides' are in memory at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
+from threadpoolctl import threadpool_limits
 
 from classifiers.features.files import FeatureFile
 from classifiers.models.slides.bag import Sample
+from tiletrial_core.executor import cores
 from tiletrial_core.files import write_bytes
 from tiletrial_core.progress import progress
+from tiletrial_core.streams import Item, Result, ahead
 
 _SMALLEST_SAMPLE, _LARGEST_SAMPLE = 32, 512
+_MOST_AT_ONCE = 4
+
+
+def side_by_side(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map` on a few cores. BLAS's own threads wait for each other, and crawl on a busy machine."""
+    with threadpool_limits(1, "blas"):
+        yield from ahead(function, items, min(cores(), _MOST_AT_ONCE))
 
 
 @dataclass(frozen=True)
@@ -50,8 +60,7 @@ class Bags:
         """Read every slide once, which also finds a damaged one before any fit."""
         rows = [row for row in range(len(self.files)) if not self._path(row).exists()]
         with progress("Reading features", len(rows)) as advance:
-            for row in rows:
-                self.sample(row)
+            for _ in side_by_side(self.sample, rows):
                 advance(1)
 
     def _path(self, row: int) -> Path:

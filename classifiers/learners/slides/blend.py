@@ -1,10 +1,12 @@
 """The default: many simple models, weighted by how each does in the inner folds."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from classifiers.learners.slides.bags import side_by_side
 from classifiers.learners.slides.discriminants import (
     LESSONS,
     Discriminants,
@@ -35,10 +37,8 @@ class BlendLearner(SlideLearner):
         tiles = np.flatnonzero(held.sampled.present)
         chosen = np.random.default_rng(self.seed).permutation(tiles)[: how.landmarks]
         landmarks = held.sampled.values.reshape(-1, held.means.shape[1])[chosen]
-        families = [
-            _linear(held, sides(answers), how.ridges),
-            *(_kernel(held, sides(answers), how.ridges, landmarks, x) for x in how.gammas),
-        ]
+        kinds = [_linear, *(partial(_kernel, landmarks=landmarks, gamma=x) for x in how.gammas)]
+        families = [*side_by_side(lambda kind: kind(held, sides(answers), how.ridges), kinds)]
         scores = np.concatenate([family.scores for family in families], axis=1)
         validation = np.empty(answers.T.shape)
         for out in (held.fold == fold for fold in held.folds):
@@ -118,7 +118,7 @@ def _kernel(
     whitening = vectors[:, kept] / np.sqrt(values[kept])
 
     def inputs(tiles: Tiles) -> Tiles:
-        room = Tiles.room(*tiles.present.shape, whitening.shape[1])
+        room = Tiles.room(len(tiles.present), tiles.present.shape[1], whitening.shape[1])
         for slide in range(len(tiles.present)):
             room.put(slide, similarities(closeness(tiles.of(slide), landmarks), gamma) @ whitening)
         return room

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from classifiers.learners.slides.bags import Bags
+from classifiers.learners.slides.bags import Bags, side_by_side
 from classifiers.models.slides.bag import Projection, most_suspect
 from classifiers.models.slides.classifier import Search
 from tiletrial_core.progress import progress
@@ -91,12 +91,15 @@ class Held:
         large = [n for n, row in enumerate(self.rows) if bags.files[row].tiles > bags.sample_size]
         room = len(self.rows), count * columns * bool(large), width
         found, screens = [Tiles.room(*room) for _ in self.folds], self.projection.axes @ screens
-        side_by_side = np.hstack(list(screens))
+        all_screens = np.hstack(list(screens))
+
+        def search_in(slide: int) -> None:
+            tiles, taken = bags.tiles(self.rows[slide]), bags.sample(self.rows[slide]).rows
+            for own, scores in zip(found, np.hsplit(tiles @ all_screens, folds), strict=True):
+                own.put(slide, self.projection(tiles[most_suspect(scores, taken, count)]))
+
         with progress("Searching the slides", len(large)) as advance:
-            for slide in large:
-                tiles, taken = bags.tiles(self.rows[slide]), bags.sample(self.rows[slide]).rows
-                for own, scores in zip(found, np.hsplit(tiles @ side_by_side, folds), strict=True):
-                    own.put(slide, self.projection(tiles[most_suspect(scores, taken, count)]))
+            for _ in side_by_side(search_in, large):
                 advance(1)
         search = Search(screens.mean(axis=0), np.array([bags.sample_size, count]))
         return replace(self, found=found, search=search)

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from classifiers.data.dataset import Dataset
 from classifiers.data.splits import Split, divide
@@ -66,6 +67,10 @@ class SlideLearner(ABC):
 
     def fit(self, split: Split) -> SlideFit:
         """Fit and calibrate a classifier, without reading a test slide."""
+        with threadpool_limits(1, "blas"):  # See `side_by_side`.
+            return self._fit(split)
+
+    def _fit(self, split: Split) -> SlideFit:
         rows, how = split.development, self.recipe.bags
         labels, classes = self.dataset.labels[rows], len(self.dataset.classes)
         held = Held.of(self.bags, rows, self._inner_folds(rows), how.components, self.seed)

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from classifiers.features.files import FeatureFile
 from classifiers.features.spaces import FeatureSpace
 from classifiers.models.card import BaseCard, Threshold, Validated
 from classifiers.models.model import read_card_as, read_tensors, write_model
@@ -29,23 +28,6 @@ class Cutting(Settings):
     network: Network
     size: int
     mpp: float | None
-
-    @classmethod
-    def of(
-        cls, network: Network, file: FeatureFile, embedded: bool, mpp: float | None
-    ) -> "Cutting | None":
-        """From a file that was `embedded` with `network` at `mpp`, or that says how it was made."""
-        space, size = file.space, file.tiling.size
-        if not (space.digest and size):
-            return None
-        if Path(network.model).exists():
-            model = str(Path(network.model).resolve())
-        else:
-            model = network.model if embedded else space.encoder
-        if not embedded:
-            mpp = space.microns and round(space.microns / size, 4)
-        changes = {"model": model, "views": space.views}
-        return cls(network=network.model_copy(update=changes), size=size, mpp=mpp)
 
 
 class SlideCard(BaseCard):
