@@ -96,7 +96,7 @@ def embed(
     given, paths = EmbedOptions(**options), wsi.find_slides(slides)
     named = dict(zip(wsi.slide_names(paths), paths, strict=True))
     rows = {} if given.sheet is None else read_slide_sheet(given.sheet, named, (), ())
-    embedder = embedder_of(load_recipe("default").network, model=given.model).identified()
+    embedder = embedder_of(load_recipe("slides").network, model=given.model).identified()
     with sole_use(output, KIND, VERSION) as folder:
         destination = InFolder(store_folder(), folder.resolve())
         done = embed_slides(named, rows, embedder, given, destination, workers, scheduler)

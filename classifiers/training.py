@@ -60,6 +60,8 @@ def train(
     if chosen.of_slides:
         if given.optimizer or (descends and "attention" not in method.settings):
             raise InputError(f"Recipe '{chosen.name}': {NOT_FOR_SLIDES}.")
+        if given.explain:
+            raise InputError("A slide model always writes overlays. Leave out --explain.")
     elif workers is not None or scheduler:
         raise InputError(
             "--workers and --scheduler share out the embedding of slides. Give --sheet."

@@ -21,7 +21,7 @@ from wsi.scenes import slide_file
 if TYPE_CHECKING:
     from tiletrial_core.tables.sheets import Table
 
-_ALIASES = {
+SHEET_ALIASES = {
     **dict.fromkeys(("file", "filename", "file_name", "slide_name"), "slide"),
     **dict.fromkeys(("scale", "slide_mpp"), "mpp"),
     "class": "label",
@@ -58,7 +58,7 @@ def read_slide_sheet(
     from tiletrial_core.tables.sheets import read_sheet
 
     sheet = read_sheet(
-        source, ("slide", "patient", "label", "mpp", *_OPTIONS), ID_ALIASES | _ALIASES
+        source, ("slide", "patient", "label", "mpp", *_OPTIONS), ID_ALIASES | SHEET_ALIASES
     )
     sheet.require_values("slide")
     rows = sheet.rows

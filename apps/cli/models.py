@@ -55,10 +55,16 @@ def train(
             "Without it, --optimizer or --epochs selects finetune.",
         ),
     ] = None,
+    *,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     **options: Any,
 ) -> None:
     """Train a classifier and test it on held-out patients. Run it again to resume."""
-    print(classifiers.train(cases, output, recipe, **options).summary())
+    result = classifiers.train(
+        cases, output, recipe, workers=workers, scheduler=scheduler, **options
+    )
+    print(result.summary())
 
 
 @app.command()
@@ -67,8 +73,12 @@ def compare(
     cases: Cases,
     output: OutputFolder,
     recipe: Annotated[
-        str, typer.Option(metavar="NAME_OR_FILE", help="The settings, and the grid to start from.")
-    ] = "paper",
+        str | None,
+        typer.Option(
+            metavar="NAME_OR_FILE",
+            help="The settings, and the grid to start from. Default: paper; with --sheet, slides.",
+        ),
+    ] = None,
     *,
     workers: Workers = None,
     scheduler: Scheduler = None,

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from classifiers.data.identifiers import identifiers
+from classifiers.evaluation.metrics import GRADE_TITLES, grade_metrics
 from classifiers.evaluation.reliability import calibration_figures
 from classifiers.evaluation.triage import Calls
 from classifiers.models.card import Threshold
@@ -14,7 +15,7 @@ from classifiers.recipes.recipe import PatientRule
 from classifiers.recipes.tasks import Task
 from tiletrial_core.names import name_key
 from tiletrial_core.scores import SCORE
-from tiletrial_core.stats.uncertainty import Interval, Units, divide
+from tiletrial_core.stats.uncertainty import Interval, Units
 
 UNLABELLED, SEEN = "No label", "The slide or its patient is in the training set"
 OTHER_LABEL, FAILED = "A label that is none of the model's classes", "Could not be scored"
@@ -152,13 +153,8 @@ class Validation:
         true, given, units = self.truth, self.scores.argmax(axis=1), self.units
         figures = {"Accuracy": units.mean(1.0 * (true == given)).interval().bounded()}
         if self.rule.ordered:
-            gaps = 1.0 * np.abs(true - given)
-            parts = np.ones(len(true)), true, given, true**2 + given**2, gaps**2
-            figures |= {
-                "Quadratic weighted kappa": units.of_sums(_kappa, *parts).interval().within(-1, 1),
-                "Within one grade": units.mean(1.0 * (gaps <= 1)).interval().bounded(),
-                "Mean error, in grades": units.mean(gaps).interval().within(0, np.inf),
-            }
+            graded = grade_metrics(true, given, units)
+            figures |= {GRADE_TITLES[name]: figure for name, figure in graded.items()}
         return figures
 
 
@@ -173,9 +169,3 @@ def figures_of(calls: Calls) -> dict[str, Interval]:
 
 def _called(table: pd.DataFrame, limit: float | None) -> Calls:
     return Calls(table.assign(called=np.nan if limit is None else 1.0 * (table["score"] >= limit)))
-
-
-def _kappa(
-    count: np.ndarray, true: np.ndarray, given: np.ndarray, squares: np.ndarray, gaps: np.ndarray
-) -> np.ndarray:
-    return 1 - divide(gaps, squares - 2 * divide(true * given, count))

@@ -16,7 +16,7 @@ from tiletrial_core.files import PathLike
 from tiletrial_core.names import name_key
 from tiletrial_core.tables.sheets import Sheet, Table, read_sheet
 from tiletrial_core.wording import few
-from wsi.sheet import _ALIASES as SHEET_ALIASES
+from wsi.sheet import SHEET_ALIASES
 
 _LABELS = ("diagnosis", "grade", "patient_label")
 

@@ -12,7 +12,7 @@ from classifiers.data.grades import grade_order
 from classifiers.features.discovery import holds_features
 from classifiers.features.files import FeatureFile
 from classifiers.features.options import CuttingOptions
-from classifiers.features.spaces import FeatureSpace
+from classifiers.features.spaces import FeatureSpace, encoder_key
 from classifiers.inference.slides.diagnoses import Diagnoses, read_diagnoses
 from classifiers.inference.slides.embedded import (
     EmbeddedSlide,
@@ -24,7 +24,7 @@ from classifiers.learners.slides.bags import Bags
 from classifiers.models.slides.model import Cutting
 from classifiers.networks.declared import declared
 from classifiers.options import FitOptions
-from classifiers.recipes.recipe import Recipe
+from classifiers.recipes.recipe import Network, Recipe
 from classifiers.recipes.tasks import with_task_labels
 from tiletrial_core.errors import InputError
 from tiletrial_core.files import PathLike
@@ -78,6 +78,8 @@ def load_slides(
     options = CuttingOptions(mpp=given.mpp, slide_mpp=given.slide_mpp, sheet=diagnoses.sheet)
     embedder = embedder_of(recipe.network)
     cohort = gather_features(source, embedder, options, workers, scheduler)
+    if are_features:
+        _check_encoder(recipe.network, cohort.space)
     slides = [slide for slide in cohort.slides if slide.row.label]
     files = _files(slides)
     cases = with_task_labels(_cases(slides, given.slides), recipe.task, diagnoses.name)
@@ -94,6 +96,15 @@ def load_slides(
     cutting = _cutting(recipe, cohort, files[0].tiling.size)
     kept = [file_of[case] for case in dataset.cases["case"]]
     return LabelledSlides(dataset, kept, cohort.space, cutting, cautions)
+
+
+def _check_encoder(network: Network, space: FeatureSpace) -> None:
+    named = network.stages == "published" and declared(network.model)
+    if named and encoder_key(space.encoder) not in ("", named.name):
+        raise InputError(
+            f"These features were made by {space.encoder}, not {named.name}. Leave out --model, "
+            "or give the slides."
+        )
 
 
 def _cutting(recipe: Recipe, cohort: FeatureCohort, size: int | None) -> Cutting | None:
