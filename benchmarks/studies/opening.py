@@ -9,7 +9,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from subprocess import PIPE
+from subprocess import PIPE, STDOUT
 
 from benchmarks.harness import header, main, row
 from tests.reader_study.study.helpers import write_tables
@@ -94,15 +94,19 @@ def _seconds(release: Path, folder: Path, script: str, *words: object) -> float:
     # Bytecode is kept, as in an installed package.
     paths = {"PYTHONPATH": str(release), "PYTHONPYCACHEPREFIX": str(folder.parent / "bytecode")}
     environment = os.environ | paths | {"PYTHONDONTWRITEBYTECODE": ""}
-    with subprocess.Popen(command, cwd=folder, env=environment, stdout=PIPE, text=True) as process:
+    process = subprocess.Popen(
+        command, cwd=folder, env=environment, stdout=PIPE, stderr=STDOUT, text=True
+    )
+    with process:
         assert process.stdout
+        line = ""
         for line in process.stdout:
             if line.startswith("alone"):
                 return float(line.split()[-1])
             if line.startswith("Serving at"):
                 process.kill()
     if process.returncode > 0:
-        sys.exit(f"Failed: {words}")
+        sys.exit(f"{words}: {line}")
     return sum(os.times()[2:4]) - sum(before[2:4])
 
 

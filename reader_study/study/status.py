@@ -113,7 +113,7 @@ def status_of(study: Records) -> Status:
             f"{len(setup.counted_cases):,} cases",
             setup.excluded and f"{len(setup.excluded):,} more excluded",
             f"questions {', '.join(asked)}" if asked else f"classes {', '.join(setup.classes)}",
-            setup.positive and f"positive class {setup.positive}",
+            not asked and setup.positive and f"positive class {setup.positive}",
             protocol.washout_seconds and f"{protocol.washout_days:g} days' washout",
             setup.primary_endpoint and f"primary endpoint {setup.primary_endpoint}{of_question}",
             protocol.simulated and "simulated",

@@ -122,8 +122,8 @@ class Study(Records, Shown):
 
         >>> from reader_study import create_study
         >>> study = create_study("STUDY.toml", "amended")
-        >>> [made.text for made in study.amend("Out of focus", exclude_case="C01")]
-        ['Case C01 was excluded, before anyone answered it.']
+        >>> [made.text for made in study.amend("Out of focus", exclude_case="C001")]
+        ['Case C001 was excluded, before anyone answered it.']
         """
         refuse_frozen(changes)
         places = make(self, Changes(reason, **changes), by, seen)

@@ -14,6 +14,7 @@ from tiletrial_core.errors import InputError
 
 # Draws a form's own fields, and gives what was entered as keywords for `Study.amend`.
 Fields = Callable[[Study], dict[str, object]]
+_SHOWN = 4
 _NEWCOMER = "name; years in practice; board-certified (yes or no)"
 
 
@@ -33,7 +34,9 @@ class _Tab:
 def amendments_section(site: Host, visitor: Visitor, study: Study, status: Status) -> None:
     amendments = study.amendments()
     if amendments:
-        show_table([amendment.row() for amendment in amendments])
+        # A long list scrolls, so that the form stays within reach.
+        with st.container(height=400 if len(amendments) > _SHOWN else "content", border=False):
+            show_table([amendment.row() for amendment in reversed(amendments)])
     else:
         st.text("The study has not been amended.")
     if not visitor.coordinates:
@@ -41,8 +44,10 @@ def amendments_section(site: Host, visitor: Visitor, study: Study, status: Statu
     key = f"amend-{study.setup.study_id}"
     tab = st.session_state.setdefault(key, _Tab(len(amendments)))
     with st.container():
-        for amendment in tab.made:
-            st.success(plain(amendment.text))
+        if len(tab.made) > _SHOWN:
+            st.success(f"{len(tab.made):,} amendments were recorded.")
+        elif tab.made:
+            st.success(plain(" ".join(amendment.text for amendment in tab.made)))
         if tab.links:
             show_links(tab.links)
     forms = _forms(study, status)

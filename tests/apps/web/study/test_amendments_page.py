@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from reader_study.study import open_study
-from tests.apps.web.driver import http_client, link_for, sign_in
+from tests.apps.web.driver import RatingPage, answers, http_client, link_for, sign_in
 
 STUDIES = {"running": {}}
 AGREE = "Record this in the audit trail, for good"
@@ -35,3 +35,13 @@ def test_a_hurried_coordinator_amends_once_and_never_over_a_colleague(site, chro
     assert (briefing["name"], briefing["instructions"]) == ("Zoe Ray", "Look twice.")
     assert [made.by for made in study.amendments()] == ["kim", "lee", "kim"]
     page.context.close()
+
+
+def test_a_reader_whose_case_is_excluded_is_told_and_moves_on(site, visit):
+    study = site.running
+    room = RatingPage(visit(study, "ann"))
+    study.amend("Blurred", exclude_case=study.room("ann").due()[1].case.code)
+    room.rate([10, 20, 30])
+    expect(room.page.get_by_text("taken that case out of the study")).to_be_visible()
+    room.rate([10, 20, 30])
+    assert len(answers(study, "ann")) == 1
