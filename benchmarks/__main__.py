@@ -11,6 +11,7 @@ BENCHMARKS = (
     "slides.serving",
     "slides.overlays",
     "classifiers",
+    "models.cohorts",
     "studies.opening",
     "studies.reading_room",
     "studies.reading_slides",

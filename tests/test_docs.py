@@ -40,6 +40,8 @@ def code_of(text):
 
 
 def cut_down(words):
+    if words[0] == "embed":
+        return [*words, "--model", "tiny"]
     if words[0] not in ("train", "compare"):
         return words
     line = re.sub(r" --(model|epochs|seeds|folds) \S+", "", shlex.join(words))
@@ -63,6 +65,8 @@ def desk(workspace):
     for name in "abcde":
         Image.fromarray(np.uint8([[1, 2]]).repeat(64, 0).repeat(64, 1)).save(f"masks/{name}.png")
     Path("slides.csv").write_text("slide,patient\na,p1\nb,p2\nc,p3\nd,p4\ne,p5\n")
+    labelled = pd.read_csv("slides.csv").assign(label=["normal", "scc"] * 2 + ["scc"], site="North")
+    labelled.to_csv("other-hospital.csv", index=False)
     shutil.copytree("qupath", "drawn")
     shutil.copy("ratings.csv", "pilot.csv")
     pd.read_csv("slides.csv").to_excel("slides.xlsx", index=False)
