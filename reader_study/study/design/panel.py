@@ -25,7 +25,7 @@ class Panel(NamedTuple):
 
     @classmethod
     def of(cls, study: str, rule: str, size: int, members: Iterable[Reader]) -> Self:
-        marks = {mark for member in members for mark in _marks(study, member)}
+        marks = {mark for member in members for mark in _marks(study, member, True)}
         return cls(study, rule, size, tuple(sorted(marks)))
 
     @classmethod
@@ -38,7 +38,7 @@ class Panel(NamedTuple):
         return " ".join([self.study, self.rule, str(self.size), *self.marks])
 
     def includes(self, reader: Reader) -> bool:
-        return not _marks(self.study, reader).isdisjoint(self.marks)
+        return not _marks(self.study, reader, False).isdisjoint(self.marks)
 
     def __str__(self) -> str:
         how = f"the {self.rule} of a panel of {self.size}"
@@ -47,13 +47,28 @@ class Panel(NamedTuple):
         return f"The reference comes from labelling study {self.study}: {how}."
 
 
-def person_key(name: str) -> str:
+def _key(name: str) -> str:
     """The key under which `Dr. Ann Müller` and `Muller, Ann, MD` are one person."""
     letters = (x for x in unicodedata.normalize("NFKD", name) if not unicodedata.combining(x))
     words = re.findall(r"\w+", re.sub(r"\b(m|ph)\.d\b", "md", "".join(letters).casefold()))
     return " ".join(sorted(word for word in words if word not in _TITLES) or words) or name
 
 
-def _marks(study: str, person: Reader) -> set[str]:
-    keys = (person_key(person.name), (person.email or "").strip().casefold())
+def _initialled(key: str) -> set[str]:
+    """Shorter ways to write a name, any word of which may be the surname: `a lee`, `ann l`."""
+    words = key.split()
+    if not all(word.isalpha() for word in words):
+        return set()
+    forms = [[x if x == kept else x[0] for x in words] for kept in words if len(kept) > 1]
+    forms.append([word for word in words if len(word) > 1])
+    return {" ".join(sorted(form)) for form in forms if len(form) > 1} - {key}
+
+
+def _marks(study: str, person: Reader, is_member: bool) -> set[str]:
+    """A short form matches a name that was written so, but never another name's short form."""
+    key = _key(person.name)
+    short = (
+        {f"~{form}" for form in _initialled(key)} if is_member else {f"~{key}", *_initialled(key)}
+    )
+    keys = (key, (person.email or "").strip().casefold(), *short)
     return {sha256(f"{study}/{key}")[:8] for key in keys if key}

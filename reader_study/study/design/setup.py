@@ -10,7 +10,7 @@ from typing import Any
 
 from reader_study.answers import Part, Value
 from reader_study.limits import ENOUGH_CLUSTERS
-from reader_study.study.design.panel import Panel, person_key
+from reader_study.study.design.panel import Panel
 from reader_study.study.design.protocol import NO_CELLS, Protocol, Reader, several_names
 from reader_study.study.design.questions.consensus import Settled, settle
 from reader_study.study.design.questions.form import BareForm, Form
@@ -149,10 +149,14 @@ class Setup:
     def reference_panels(self) -> list[Panel]:
         return [panel for cell in self.panels if (panel := Panel.from_cell(cell))]
 
+    @cached_property
+    def _named_panel(self) -> Panel:
+        named = [Reader(name=name) for name in self.protocol.reference_panel]
+        return Panel.of(self.study_id, "named", len(named), named)
+
     def on_panel(self, reader: Reader) -> bool:
         """Whether this person helped to make the reference."""
-        is_named = person_key(reader.name) in map(person_key, self.protocol.reference_panel)
-        return is_named or any(panel.includes(reader) for panel in self.reference_panels)
+        return any(panel.includes(reader) for panel in (self._named_panel, *self.reference_panels))
 
     def refuse_panel_member(self, reader: Reader) -> None:
         if self.on_panel(reader) and not self.protocol.panel_may_read:

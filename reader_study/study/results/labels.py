@@ -85,8 +85,8 @@ def labels_of(study: Records, identified: bool = False) -> Labels:
     for question in setup.form.coded:
         votes = _votes(setup, question, [values[:seats] for values in given])
         counts = _counts(setup, [found[question.name] for found in settled])
-        questions[question.name] = found = Consensus(counts, _agreement(question, votes))
-        notes += _described(setup, question, found, votes)
+        questions[question.name] = consensus = Consensus(counts, _agreement(question, votes))
+        notes += _described(setup, question, consensus, votes)
     return Labels(table, *questions[setup.primary_question.name], notes + conduct, questions)
 
 

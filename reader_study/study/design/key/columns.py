@@ -3,11 +3,13 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from unicodedata import normalize
 
 import pandas as pd
 
 from reader_study.answers import Number
+from reader_study.study.design.protocol import MAX_CASES
 from reader_study.study.design.questions.question import Question, Truth, option_among, option_key
 from tiletrial_core.errors import InputError
 from tiletrial_core.names import NO_VALUE, name_key, without_unit
@@ -56,16 +58,16 @@ def _key_column(sheet: Sheet, cases: pd.DataFrame, value: str) -> tuple[str, pd.
     # Under any other header, it is the one column that names the most cases or their files.
     files = cases["image"].str.replace(r".*/", "", regex=True)
     spellings = [cases["case"], *[files] * files.is_unique]
+    least = min(len(cases), len(sheet.rows)) / 2
     found = sorted(
         (-max(counts), column, counts.index(max(counts)))
         for column in sheet.rows.columns.drop(value)
-        if not _is_a_count(sheet.rows[column])
+        if sheet.rows[column].nunique() > least and not _is_a_count(sheet.rows[column])
         for counts in [[_matches(sheet.rows[column], names) for names in spellings]]
     )
-    if found and -2 * found[0][0] > min(len(cases), len(sheet.rows)):
+    if found and -found[0][0] > least:
         rivals = [column for count, column, _ in found if count == found[0][0]]
-        keys = {tuple(sheet.rows[column].map(_loosely)) for column in rivals}
-        if len(keys) == 1:
+        if len(rivals) == 1 or len({tuple(sheet.rows[x].map(_loosely)) for x in rivals}) == 1:
             return found[0][1], spellings[found[0][2]]
     raise InputError(
         f"{sheet.name} has no column that clearly names the cases, which are {few(cases['case'])}. "
@@ -88,7 +90,9 @@ def cells_for(cases: pd.DataFrame, sheet: Sheet, column: str) -> pd.DataFrame:
     names, wanted = _joined(sheet.rows[key], own)
     found = pd.DataFrame({"name": names, "cell": sheet.rows[column], "row": sheet.rows.index})
     found = found[found["name"].isin(wanted.dropna()) & (found["cell"] != "")]
-    found = found[~found.assign(cell=found["cell"].map(option_key)).duplicated(["name", "cell"])]
+    twice = found[found["name"].duplicated(keep=False)]
+    is_same = twice.assign(cell=twice["cell"].map(option_key)).duplicated(["name", "cell"])
+    found = found.drop(twice.index[is_same])
     if (doubled := found["name"].duplicated()).any():
         row = doubled.idxmax()
         first = found["row"][found["name"] == found["name"][row]].iloc[0]
@@ -111,7 +115,7 @@ def values_for(
     """Each case's number, or its option among those `allowed`: any name, if none are listed."""
     found = cells_for(cases, sheet, column)
     cells = found[found["row"] > 0].drop_duplicates("row").set_index("row")["cell"].sort_index()
-    meant = {cell: option_among(cell, allowed) for cell in cells.unique()}
+    meant = {x: option_among(x, allowed) if allowed else None for x in cells.unique().tolist()}
     blank = [
         x for x, name in meant.items() if not name and (x in NO_VALUE or x.lower() in _PENDING)
     ]
@@ -161,15 +165,18 @@ def _numbers(sheet: Sheet, number: Number, factor: float | None) -> list[float]:
 
 def _joined(given: pd.Series, wanted: pd.Series) -> tuple[pd.Series, pd.Series]:
     """Both as keys: the loosest that merge no two names. A wanted one without a row is NaN."""
+    if pd.Index(wanted).difference(pd.Index(given)).empty:  # As is usual, and far quicker.
+        return given, wanted.mask(wanted == "")
     spellings: Iterable[Callable[[str], str]] = (_loosely, name_key, str)
     for spell in spellings:
-        keys = [{name: spell(name) for name in side.unique() if name} for side in (given, wanted)]
+        keys = [{x: spell(x) for x in side.unique().tolist() if x} for side in (given, wanted)]
         if all(len(set(side.values())) == len(side) for side in keys):
             break
     names, own = given.map(keys[0]).astype(str), wanted.map(keys[1]).astype(str)
     return names, own.where(own.isin(set(keys[0].values())))
 
 
+@lru_cache(2 * MAX_CASES)  # Each name is spelt for every column that is read.
 def _loosely(name: str) -> str:
     """`007`, `7.0` and `7.svs` are one name."""
     stem = _ENDING.sub("", name)

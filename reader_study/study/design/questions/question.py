@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from unicodedata import category, normalize
 
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
@@ -231,7 +231,7 @@ class Question(Settings):
             return option
         raise InputError(f"{text!r} is not a label here. Choose one of: {', '.join(self.options)}.")
 
-    def changed(self, **values: object) -> "Question":
+    def changed(self, **values: Any) -> "Question":
         """A copy that is not checked again, and remembers no `answer_type`."""
         fields = {key: getattr(self, key) for key in Question.model_fields}
         return Question.model_construct(**fields | values)

@@ -169,7 +169,11 @@ def test_neither_the_order_of_members_nor_the_direction_of_grades_decides(votes)
 
 def test_a_panel_knows_its_members_by_name_or_address_and_names_none():
     members = [Reader(name="Dr. Ann Müller"), Reader(name="Bob", email="b@example.org")]
+    members += [Reader(name="C. Wu"), Reader(name="Reader 10")]
     panel = Panel.from_cell(Panel.of("0123abcd", "median", 2, members).cell)
-    people = ["Muller, Ann, M.D.", {"name": "R2", "email": "B@example.org"}, "Ann Miller"]
-    assert [panel.includes(Reader.model_validate(x)) for x in people] == [True, True, False]
+    same = ["Muller, Ann, M.D.", "A. Müller", "Ann B. Muller", "Cy Wu"]
+    same.append({"name": "R2", "email": "B@example.org"})
+    others = ["Ann Miller", "Alan Müller", "B. Müller", "Di Wu", "Reader 1"]
+    people = [*same, *others]
+    assert [x for x in people if panel.includes(Reader.model_validate(x))] == same
     assert "bob" not in panel.cell.lower()
