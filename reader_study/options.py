@@ -119,6 +119,10 @@ class TableOptions(options.Options):
     no_header: Annotated[
         bool, _table(None, "There is no header: each column is a reader, and each row a case.")
     ] = False
+    headers: Annotated[
+        str | None,
+        _table("PATTERN", "What the headers of a wide table name, as {reader}_{arm} or {case}."),
+    ] = None
     # A path or a DataFrame, whose library is not to load for `--help`.
     truth: Annotated[
         Any, _table("FILE", "A table with each case's truth, if that is kept apart.")
@@ -244,6 +248,15 @@ class Options(ComparisonOptions):
     def names_an_endpoint_of(self, question: str) -> bool:
         named = (name.rpartition(":")[0] for name in (*self.co_primary, *self.secondary))
         return name_key(question) in map(name_key, named)
+
+    @property
+    def named_questions(self) -> list[str]:
+        """The primary one first. Without these options, `a:b` may be a class's name."""
+        if not (self.question or self.per_question):
+            return []
+        endpoints = (self.primary or "", *self.co_primary, *self.secondary)
+        first, *others = (name.rpartition(":")[0] for name in endpoints)
+        return list(filter(None, [self.question, first, *self.per_question, *others]))
 
     def for_another_question(self, name: str, truth: object = None) -> Self:
         """Without what was said of the primary question."""

@@ -66,6 +66,7 @@ def _ask_for_answers(sheet: Sheet, reading: Reading) -> None:
         headers.ask_for_role(reading, ANSWER, problem, columns)
         return
     text = f"{problem} Which of these columns are raters: {few(columns, headers.MOST_NAMED)}?"
+    text += wide.pattern_hint(columns)
     choices = {name: [Setting("raters", name)] for name in columns}
     reading.ask(Question(text, choices, [Setting("raters", "A,B")], several=True))
 

@@ -17,13 +17,13 @@ from tiletrial_core.wording import few
 _ROLES = (*KNOWN_COLUMNS, "call", "confidence", "advice", "answer", "deferred", "question")
 _ROLE_PREFIXES = (SCORE, ADVICE, "reader_")
 _READERS = ("pathologist", "rater", "observer", "radiologist", "clinician", "dentist", "doctor")
-_TRUTHS = (
+TRUTHS = (
     *("gt", "ground_truth", "groundtruth", "gold_standard", "reference_standard", "true_class"),
     *("true_label", "true_diagnosis", "reference_diagnosis"),
 )
 _SYNONYMS = {
     **id_aliases("reader", *_READERS),
-    **dict.fromkeys(_TRUTHS, "truth"),
+    **dict.fromkeys(TRUTHS, "truth"),
     **dict.fromkeys(("reading_mode", "reading_condition"), "arm"),
 }
 # These mean other things in other tables, so they count only where the cells bear them out.
@@ -98,6 +98,12 @@ def named_as(sheet: Sheet, words: Collection[str]) -> list[str]:
     return [name for name in other_columns(sheet) if without_unit(name_key(name)) in words]
 
 
+def speaks_of_truth(name: str) -> bool:
+    """As `consensus` and `ki67_gt` do."""
+    words = {"truth", "gt", "true", "gold", "consensus", "reference", "ref", "diagnosis"}
+    return bool(words & set(re.split(r"[\W_]", name_key(name))))
+
+
 def adopt_key(sheet: Sheet) -> None:
     """Find the case, reader and arm under other names, where those can mean nothing else."""
     people = named_as(sheet, _PERHAPS_READER)
@@ -134,7 +140,10 @@ def ask_for_key(sheet: Sheet, options: Options, reading: Reading) -> None:
     rows, others = sheet.rows, other_columns(sheet)
     if "case" not in rows:
         units = [header_of(sheet, unit) for unit in ("slide", "patient") if unit in rows]
-        ask_for_role(reading, "case", "There is no column 'case'.", [*others, *units])
+        problem = "There is no column 'case'."
+        if "reader" in rows and len(others) > len(rows):
+            problem += " If each case has a column, give --headers '{case}'."
+        ask_for_role(reading, "case", problem, [*others, *units])
         return
     for role, rivals in _rivals(sheet, options):
         ask_for_role(reading, role, f"Several columns could be the {role}.", rivals)

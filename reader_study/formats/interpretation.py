@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from reader_study.formats import answers, calls, classes, headers, missing, scales, truth, wide
 from reader_study.formats.reading import Question, Reading, Setting
 from reader_study.formats.reference import with_reference
-from reader_study.formats.tidying import restore_zeros, without_footer
+from reader_study.formats.tidying import read_times, restore_zeros, without_footer
 from reader_study.options import Options
 from reader_study.statistics.answer_panel import ANSWER
 from tiletrial_core.errors import InputError
@@ -62,6 +62,7 @@ def _with_roles(sheet: Sheet, options: Options, reading: Reading) -> Sheet:
         truth.join(sheet, options.truth, options, reading)
     if not reading.questions and (options.truth is None or "truth" in sheet.rows):
         headers.check_stated(sheet, options)
+    read_times(sheet, options, reading)
     return sheet
 
 
@@ -92,9 +93,6 @@ def _as_conduct(sheet: Sheet, options: Options, reading: Reading) -> Interpretat
     if reading.questions:
         return None
     headers.record_columns(sheet, options, reading)
-    missing.blank_stated(
-        sheet, list(sheet.rows.columns.intersection(["seconds"])), options, reading
-    )
     missing.read_deferrals(sheet)
     models = _models(sheet, options, reading)
     return Interpretation(answers.conduct_alone(sheet, models, reading), options)
@@ -141,6 +139,8 @@ def _checked(sheet: Sheet, options: Options, reading: Reading) -> Interpretation
     has_names = not set(map(name_key, labels)) <= {*YES, *NO}
     may_be_grades = len(columns) < 2 and not one_class_named and has_names
     if may_be_grades and truth.might_be_grades(labels, "the truth", options, reading):
+        return None
+    if of_calls and truth.are_graded_words(labels, options, reading):
         return None
     positive = options.positive
     is_single = columns == ["score"] and not of_calls

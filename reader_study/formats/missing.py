@@ -47,6 +47,8 @@ def set_deferrals_aside(
 ) -> None:
     """Empty the answers that defer, and mark their reads in the column `deferred`."""
     if not options.defer:
+        for column in (name for name in columns if name_key(name) in ("answer", "call", "score")):
+            _blank_where_deferred(sheet, column, options, reading)
         return
     words, rows = set(map(_value, options.defer)), sheet.rows
     cells = rows[list(columns)]
@@ -60,6 +62,20 @@ def set_deferrals_aside(
     sheet.rows = rows.assign(**cells.mask(defers, ""), deferred=np.where(deferred, "yes", "no"))
     text = f"As stated, {names} defers the case ({counted(int(deferred.sum()), 'read')})."
     reading.record("missing", names, "stated", text)
+
+
+def _blank_where_deferred(sheet: Sheet, column: str, options: Options, reading: Reading) -> None:
+    """If reads that are marked as deferred have only words of their own, those are no answers."""
+    for marks in (sheet.rows[name] for name in sheet.rows if name_key(name) == "deferred"):
+        cells, deferred = sheet.rows[column], marks.str.lower().isin(YES)
+        words = sorted(set(cells[deferred].unique()) - set(NO_VALUE))
+        real = [*cells[~deferred].unique(), *sheet.rows.get("truth", cells[:0]).unique()]
+        own = set(map(_value, words))
+        are_words = own and all(isinstance(each, str) for each in own)
+        if are_words and not own & set(map(_value, [*real, *options.grades])):
+            sheet.rows[column] = cells.mask(deferred, "")
+            text = f"As the column of deferrals shows, {few(words, 10)} defers the case."
+            reading.record("missing", few(words, 10), "plain", text)
 
 
 def read_deferrals(sheet: Sheet) -> None:

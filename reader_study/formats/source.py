@@ -18,7 +18,7 @@ from tiletrial_core.cases import is_made_up
 from tiletrial_core.errors import InputError
 from tiletrial_core.scores import KNOWN_COLUMNS, Scores
 from tiletrial_core.tables.parsing import WORKBOOK_SUFFIXES, delimited_grid, workbook_sheets
-from tiletrial_core.tables.sheets import Sheet, Table, read_sheet
+from tiletrial_core.tables.sheets import NoHeaderError, Sheet, Table, read_sheet
 from tiletrial_core.wording import few
 
 Purpose = Literal["analysis", "pilot", "export"]
@@ -52,7 +52,11 @@ class Source:
 
 def open_table(table: Table, options: Options) -> tuple[Sheet, Reading]:
     """A table of ratings in any layout, or an iMRMC or RJafroc file, with its stated columns."""
-    sheet, worksheets = _read(table, options)
+    try:
+        sheet, worksheets = _read(table, options)
+    except NoHeaderError as error:
+        instead = "If each column is a reader and each row a case, give --no-header instead."
+        raise InputError(f"{error} {instead}") from error
     reading = Reading(sheet.name)
     if names := few(worksheets, headers.MOST_NAMED):
         basis: Basis = "stated" if options.sheets else "plain"

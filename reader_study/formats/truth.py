@@ -1,6 +1,7 @@
 """The reference standard: joined from a table of its own, and checked for what it can mean."""
 
 import hashlib
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,6 +22,9 @@ from tiletrial_core.wording import counted, few
 _UNITS = ("case", "slide", "patient")
 _PENDING = ("?", "-", "–", "pending", "tbd", "unknown", "missing")
 _MOST_CODED_CLASSES = 10
+# `Mild dysplasia`, `G2`, `grade III`, `2+` and `3+4`.
+_A_GRADE = r"(.+_)?(mild|moderate|severe|intermediate)(_.+)?|\d_?\+_?\d?(=\d+)?"
+_A_GRADE += r"|(g|gg|grade|isup|cin|gleason)_?(\d+|i+|iv|v)"
 _SCALES = {
     "They are grades, in order": "ordinal",
     "They are counts or measurements": "continuous",
@@ -140,9 +144,8 @@ def ask_for_truth(sheet: Sheet, reading: Reading) -> None:
 
 def ask_if_one_is_truth(sheet: Sheet, reading: Reading) -> None:
     """Without a truth the question is another, so a column that may be one is not passed over."""
-    words = {*headers.PERHAPS_TRUTH, "consensus", "gold", "true", "ref"} - {"label", "class"}
     for name in headers.other_columns(sheet):
-        if words & set(name_key(name).split("_")) and not headers.varies_within_a_case(sheet, name):
+        if headers.speaks_of_truth(name) and not headers.varies_within_a_case(sheet, name):
             yes, no = Setting("column", f"truth={name}"), Setting("ignore", name)
             text = f"Is {name!r} the truth? If not, give --ignore {name!r}."
             reading.ask(Question(text, {"It is the truth": [yes], "It is not": [no]}, [yes]))
@@ -196,4 +199,23 @@ def might_be_grades(values: list[str], what: str, options: Options, reading: Rea
         text += " Only if they are codes for names that have no order, give --scale nominal."
     answers = {label: [Setting("scale", scale)] for label, scale in scales.items()}
     reading.ask(Question(text, answers, [Setting("scale", "SCALE")]))
+    return True
+
+
+def are_graded_words(labels: list[str], options: Options, reading: Reading) -> bool:
+    """Ask whether calls such as mild and severe have an order, which decides the endpoint."""
+    graded = [name for name in labels if re.fullmatch(_A_GRADE, name_key(name))]
+    if options.scale or options.primary or len(labels) < 3 or len(graded) < 2:
+        return False
+    text = (
+        f"The classes are {few(natural_order(labels), _MOST_CODED_CLASSES)}. If they are grades, "
+        "give each of them, from the lowest, to --grades. If they have no order, give --scale "
+        "nominal."
+    )
+    answers = {
+        label: [Setting("scale", scale)]
+        for label, scale in _SCALES.items()
+        if scale != "continuous"
+    }
+    reading.ask(Question(text, answers, [Setting("grades", "LOWEST,NEXT,HIGHEST")]))
     return True

@@ -16,7 +16,7 @@ from reader_study.formats.truth import might_be_grades
 from reader_study.options import Options
 from reader_study.statistics.arms import ARM_IN_A_NAME, assistance_of
 from tiletrial_core.errors import InputError
-from tiletrial_core.names import NO_VALUE, choose, name_key
+from tiletrial_core.names import NO_VALUE, UNAIDED, choose, name_key
 from tiletrial_core.tables.sheets import Sheet, one_spelling
 from tiletrial_core.wording import few
 
@@ -91,6 +91,8 @@ def ask_for_scores(sheet: Sheet, reading: Reading) -> None:
     """A column of numbers is as likely an age as a misnamed score."""
     columns = _possible_ratings(sheet)
     problem, names = "There is no 'score' column.", few(columns, MOST_NAMED)
+    if "case" not in sheet.rows and _by_headers(sheet, columns):
+        return  # They are plain once the case is known.
     if len(columns) < 2 or "reader" in sheet.rows or "case" not in sheet.rows:
         text = f"Which holds the scores or calls: {names}?" if columns else "Add one."
         text += " To analyse times alone, give --primary seconds." * ("seconds" in sheet.rows)
@@ -106,7 +108,8 @@ def ask_for_scores(sheet: Sheet, reading: Reading) -> None:
     # Only for the command that is offered: readers share a scale, and markers seldom do.
     tops = sheet.rows[columns].apply(pd.to_numeric, errors="coerce").max()
     likely = "markers" if "arm" not in sheet.rows and tops.max() > 2 * tops.min() else "raters"
-    reading.ask(Question(f"{text}.", answers, [Setting(likely, "A,B")], several=True))
+    text += "." + pattern_hint(columns)
+    reading.ask(Question(text, answers, [Setting(likely, "A,B")], several=True))
 
 
 def lengthened(
@@ -163,6 +166,7 @@ def rater_columns(sheet: Sheet, options: Options, reading: Reading) -> list[str]
     if not named and people != columns and (people or in_numbers):
         answers = {name: [Setting("raters", name)] for name in columns}
         text = f"Which of these columns are raters: {few(columns, MOST_NAMED)}?"
+        text += pattern_hint(columns)
         reading.ask(Question(text, answers, [Setting("raters", "A,B")], several=True))
     if in_numbers and options.scale is None:
         # By value, so that 2 and 2.0 are one answer.
@@ -179,7 +183,19 @@ def _as_markers(columns: list[str]) -> Layout:
 
 
 def _as_readers(columns: list[str]) -> Layout:
-    return Layout({name: {"reader": name} | _reader_and_arm(name) for name in columns}, "a reader")
+    found = {name: {"reader": name} | _reader_and_arm(name) for name in columns}
+    bare = [name for name, who in found.items() if "arm" not in who]
+    if 0 < len(bare) < len(found):
+        aided = {name_key(x["reader"]) for x in found.values() if assistance_of(x.get("arm", ""))}
+        if strays := [name for name in bare if name_key(name) not in aided]:
+            raise InputError(
+                f"Some readers' headers name an arm, and these do not: {few(strays)}. Leave them "
+                "out of --raters, or add the arm to them."
+            )
+        # `Lee` beside `Lee with AI`.
+        found |= {name: {"reader": name, "arm": UNAIDED} for name in bare}
+        return Layout(found, f"a reader, who was {UNAIDED} where no arm is named")
+    return Layout(found, "a reader")
 
 
 def _reader_and_arm(header: str) -> dict[str, str]:
@@ -197,6 +213,11 @@ def _record(columns: list[str], meaning: str, options: Options, reading: Reading
     names, stated = few(columns, MOST_NAMED), bool(options.markers or options.raters)
     text = f"{'As stated' if stated else 'By its name'}, each of these columns is {meaning}: "
     reading.record("layout", names, "stated" if stated else "plain", f"{text}{names}.")
+
+
+def pattern_hint(columns: list[str]) -> str:
+    hint = " If a header names a reader and an arm, give --headers, as '{reader}_{arm}'."
+    return hint * (sum("_" in name_key(name) for name in columns) > 3)
 
 
 def _mostly_numbers(cells: pd.Series) -> bool:

@@ -23,7 +23,7 @@ def finding(values: Sizes) -> str:
         best = max(each["power"] for each in values["designs"])
         return (
             f"No number of {solved} gives {values['target']:.0%} power for {goal}: with "
-            f"{LARGEST[solved]:,} it is {best:.0%}. Raise the other numbers."
+            f"{LARGEST[solved]:,} it is {best:.1%}. Raise the other numbers."
         )
     design = next((each for each in reached if (each["readers"] or 0) >= 6), reached[0])
     cases, slides, tiles = design.get("cases"), design.get("slides"), design.get("tiles")

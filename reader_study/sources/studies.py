@@ -118,8 +118,6 @@ def _of_question(
     reading, notes, about = Reading(name), [], None
     rows, frozen = (question or results).ratings, (question or results).positive
     if question:
-        if question.defer:
-            rows = rows.assign(deferred=rows[ANSWER].isin(question.defer))
         name = f"{name}, question {question.name!r}"
         about = AboutQuestion(
             name=question.name, text=question.text, unit=question.unit, condition=question.condition

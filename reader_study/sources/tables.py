@@ -1,4 +1,4 @@
-"""A table of ratings, in which a column `question` may hold several questions apart."""
+"""A table of ratings, which may hold several questions: in rows of their own, or in columns."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -9,6 +9,7 @@ from reader_study.formats.reading import Question, Reading, Setting, UnsettledEr
 from reader_study.formats.source import Purpose, Source, open_table, settled
 from reader_study.formats.tidying import without_footer
 from reader_study.options import OF_A_QUESTION, Options
+from reader_study.sources.columns import by_pattern, by_question
 from reader_study.statistics.results import AboutQuestion
 from tiletrial_core.errors import InputError
 from tiletrial_core.names import NO_VALUE, choose, name_key
@@ -21,9 +22,13 @@ MAX_QUESTIONS = 20
 def from_table(table: Table, options: Options, purpose: Purpose) -> Source:
     """Raises `UnsettledError` with all that the table leaves open, for all of its questions."""
     sheet, reading = open_table(table, options)
-    if not _has_questions(sheet, options):
+    sheet = by_pattern(sheet, options, reading)
+    if _has_questions(sheet, options):
+        parts, options = _split(sheet, options, reading)
+    elif options.named_questions:
+        parts, options = by_question(sheet, options.named_questions, options, reading)
+    else:
         return settled(table, sheet, options, reading, purpose != "export")
-    parts, options = _split(sheet, options, reading)
     names = list(parts)
     own = {choose(x, names, "question", sheet.name): v for x, v in options.per_question.items()}
     options = options.led_by(names, sheet.name)
@@ -56,16 +61,10 @@ def from_table(table: Table, options: Options, purpose: Purpose) -> Source:
 
 def _has_questions(sheet: Sheet, options: Options) -> bool:
     """In a table of scores, a column of that name may just as well be a subgroup of cases."""
-    stated = bool(options.question or options.per_question)
     found = headers.named_as(sheet, ["question"])
     if not found or "question" in map(name_key, options.ignore):
-        if stated:
-            raise InputError(
-                f"{sheet.name} has no column 'question'. Name it with --column question=HEADER, "
-                "or leave out --question and --per-question."
-            )
         return False
-    if stated or "question" in map(name_key, options.columns):
+    if options.named_questions or "question" in map(name_key, options.columns):
         return True
     cases = [
         *sheet.rows.columns.intersection(["case"]),
@@ -84,8 +83,8 @@ def _split(sheet: Sheet, options: Options, reading: Reading) -> tuple[dict[str, 
     of_row = sheet.names(column)
     names = list(of_row.dropna().unique())
     skipped = {name_key(each) for each in options.ignore} & set(map(name_key, names))
-    columns = [each for each in options.ignore if name_key(each) not in skipped]
-    headers.drop_ignored(sheet, replace(options, ignore=columns), reading)
+    unwanted = [each for each in options.ignore if name_key(each) not in skipped]
+    headers.drop_ignored(sheet, replace(options, ignore=unwanted), reading)
     if left_out := few((name for name in names if name_key(name) in skipped), MAX_QUESTIONS):
         reading.record("layout", left_out, "stated", f"Questions left out, as stated: {left_out}.")
     names = [name for name in names if name_key(name) not in skipped]

@@ -21,6 +21,10 @@ from tiletrial_core.tables.parsing import WORKBOOK_SUFFIXES, delimited_grid, wor
 Table: TypeAlias = PathLike | pd.DataFrame
 
 
+class NoHeaderError(InputError):
+    """The first row holds values."""
+
+
 @dataclass
 class Sheet:
     """A table of trimmed text cells, indexed by the row number that its author sees.
@@ -201,7 +205,7 @@ def _column_names(
 ) -> list[str]:
     keys = [name_key(name) for name in header]
     if len(set(keys)) < len(keys) and all(re.fullmatch(NUMBER, key) for key in keys):
-        raise InputError(f"{sheet.name} has no header. Add a first row that names each column.")
+        raise NoHeaderError(f"{sheet.name} has no header. Add a first row that names each column.")
     for place, key in enumerate(keys):
         if key and key in keys[:place]:
             raise InputError(f"{sheet.name} has two columns named {header[place]!r}. Rename one.")
