@@ -79,7 +79,18 @@ def _by_headers(sheet: Sheet, columns: list[str]) -> Layout | None:
         if has_names and not has_reader:
             return _as_readers(arms)._replace(meaning="one reader's scores in one arm")
         return Layout({name: {"arm": name} for name in arms}, "an arm")
-    return _as_readers(people) if not has_reader and len(people) > 1 else None
+    is_plain = not has_reader and len(people) > 1 and not _name_two_things(people)
+    return _as_readers(people) if is_plain else None
+
+
+def _name_two_things(columns: list[str]) -> bool:
+    """Whether headers cross two sets of names, as `Dr Lee glass` and `Dr Wu digital` may."""
+    words = [re.findall(r"[^\W_]+", name_key(name)) for name in columns]
+    for cut in (1, 2, -1, -2):
+        firsts, lasts = {tuple(x[:cut]) for x in words}, {tuple(x[cut:]) for x in words}
+        if max(len(firsts), len(lasts)) <= len(columns) / 2:
+            return True
+    return False
 
 
 def _possible_ratings(sheet: Sheet) -> list[str]:
@@ -163,7 +174,8 @@ def rater_columns(sheet: Sheet, options: Options, reading: Reading) -> list[str]
     if (doubled := sheet.rows["case"].duplicated()).any():
         raise sheet.error(doubled.idxmax(), "this case already has a row. Keep one.")
     in_numbers = all_numbers(cells.unique())
-    if not named and people != columns and (people or in_numbers):
+    is_open = people != columns and (people or in_numbers)
+    if not named and (is_open or _name_two_things(columns)):
         answers = {name: [Setting("raters", name)] for name in columns}
         text = f"Which of these columns are raters: {few(columns, MOST_NAMED)}?"
         text += pattern_hint(columns)
@@ -217,7 +229,7 @@ def _record(columns: list[str], meaning: str, options: Options, reading: Reading
 
 def pattern_hint(columns: list[str]) -> str:
     hint = " If a header names a reader and an arm, give --headers, as '{reader}_{arm}'."
-    return hint * (sum("_" in name_key(name) for name in columns) > 3)
+    return hint * _name_two_things(columns)
 
 
 def _mostly_numbers(cells: pd.Series) -> bool:

@@ -61,7 +61,8 @@ def _fitting(sheet: Sheet, options: Options) -> pd.DataFrame:
             "{case} or {question} for what varies, each once and with something between them, "
             "as in '{reader}_{arm}'."
         )
-    spoken_for = {*map(name_key, options.ignore), *headers.PERHAPS, "deferred", "question"}
+    spoken_for = {*map(name_key, options.ignore), "deferred", "question"}
+    spoken_for |= set(headers.PERHAPS) if "case" in roles else set()
     prefixes = ("advice", *["reader_"] * ("reader" not in roles))
     columns = pd.Index(
         [

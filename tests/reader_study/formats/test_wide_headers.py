@@ -40,8 +40,9 @@ def wide(table, header, index=("case", "truth"), values="answer"):
 def test_a_header_names_a_reader_and_an_arm(expected, header, pattern, arms):
     arm = GRADES["arm"].map({"unaided": arms[0], "aided": arms[1]})
     table = wide(GRADES, list(map(header.format, GRADES["reader"], arm)))
-    with pytest.raises(InputError, match="--headers"):
-        analyze(table, scale="ordinal")
+    for each in (table, table.drop(columns="truth")):
+        with pytest.raises(InputError, match="--headers"):
+            analyze(each, scale="ordinal")
     for each in (table, table.drop(columns="case")):
         values = analyze(each, scale="ordinal", headers=pattern, reference=arms[0]).values
         assert (values["design"]["arms"], outcome(values)) == (arms, expected)
