@@ -56,6 +56,12 @@ export class Display {
     find("correcting").hidden = !correcting;
     find("keep").hidden = !followsOwn(item);
     find("flag").hidden = false;
+    this.enlarge(false);
+  }
+
+  /** Put the questions away on a phone, or bring them back. */
+  enlarge(isLarge = this.find("enlarge").getAttribute("aria-pressed") === "false") {
+    this.find("enlarge").setAttribute("aria-pressed", isLarge);
   }
 
   feedback(words) {

@@ -24,7 +24,9 @@ export class Gestures {
     // A click without a count comes from a key or a screen reader.
     filter("click", (event) => !event.detail || this.#last.screen === this.screen());
     // What is pasted or dictated comes without keys, and also ends a gesture.
-    addEventListener("input", () => (this.#last = { screen: this.screen(), time: -Infinity }), true);
+    addEventListener("input", (event) => {
+      if (event.composedPath()[0].type !== "radio") this.#last = { screen: this.screen(), time: -Infinity };
+    }, true);
   }
 
   noteChange() {

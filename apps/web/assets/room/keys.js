@@ -1,5 +1,7 @@
 // The keyboard's shortcuts. They work while the caret is in any answer but free text.
 
+import { TOUCH_SCREEN } from "./layout.js";
+
 const BUTTONS = { "?": "#help", p: "#pause", f: "#flag", b: "#back, #idle-back", k: "#keep" };
 // A digit this soon after one press of the key for zooming out makes that key a minus sign.
 const SIGN_MS = 1500;
@@ -30,11 +32,14 @@ export function listenToKeys(room) {
     return true;
   }
 
-  /** In free text. An Enter that ends the composing of a character is part of the writing. */
+  /**
+   * In free text. An Enter that ends the composing of a character is part of the writing. So is
+   * that of a keyboard on the screen, which has no other way to start a new line.
+   */
   function write({ key, repeat, shiftKey, isComposing, keyCode }, target) {
     if (isComposing || keyCode === COMPOSING) return false;
     if (key === "Escape") room.stopWriting();
-    if (key !== "Enter" || shiftKey) return false;
+    if (key !== "Enter" || shiftKey || TOUCH_SCREEN.matches) return false;
     if (!repeat) room.enter(target);
     return true;
   }

@@ -2,14 +2,20 @@
 
 const SMALL_SCREEN = matchMedia("(max-height: 600px), (max-width: 640px)");
 const LOW_SCREEN = matchMedia("(max-height: 780px)");
+export const TOUCH_SCREEN = matchMedia("(pointer: coarse)");
+// The heights of an option, of a heading, and of all that stands above and below the questions.
+const [ROW, HEADING, AROUND] = [50, 34, 240];
 
 export function fitQuestions(root, find, count) {
   const [list, more] = [find("answers"), find("more")];
+  const height = ROW * list.querySelectorAll(".controls > *").length + HEADING * list.children.length;
+  const crowded = matchMedia(`(max-height: ${height + AROUND}px), (orientation: portrait)`);
   const fit = () => {
+    root.classList.toggle("crowded", crowded.matches);
     root.classList.toggle("compact", SMALL_SCREEN.matches || count > 3);
     root.classList.toggle("tight", SMALL_SCREEN.matches || (LOW_SCREEN.matches && count > 6));
   };
-  SMALL_SCREEN.onchange = LOW_SCREEN.onchange = fit;
+  SMALL_SCREEN.onchange = LOW_SCREEN.onchange = crowded.onchange = fit;
   fit();
 
   const below = () => {

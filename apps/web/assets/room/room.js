@@ -7,7 +7,7 @@ import * as drafts from "./drafts.js";
 import { GESTURE_MS, Gestures } from "./gestures.js";
 import { stored } from "./items.js";
 import { listenToKeys } from "./keys.js";
-import { fitQuestions } from "./layout.js";
+import { fitQuestions, TOUCH_SCREEN } from "./layout.js";
 import { Pictures } from "./media/pictures.js";
 import { Slides } from "./media/slides.js";
 import { Track } from "./media/track.js";
@@ -16,7 +16,6 @@ import { ABSENCE_SECONDS, Stopwatch } from "./stopwatch.js";
 import * as wording from "./wording.js";
 
 const WAITING_POLL_MS = 20_000;
-const TOUCH_SCREEN = matchMedia("(pointer: coarse)");
 
 export class Room {
   stopwatch = new Stopwatch();
@@ -38,6 +37,7 @@ export class Room {
     find("back").onclick = find("idle-back").onclick = () => this.goBack();
     // Whoever turns to the image means the next letter to steer it.
     find("viewer").addEventListener("pointerdown", () => this.stopWriting(), true);
+    find("enlarge").onclick = () => this.display.enlarge();
     find("keep").onclick = () => this.keep();
     find("leave").onsubmit = () => this.leave();
 
@@ -45,7 +45,7 @@ export class Room {
       addEventListener(sign, () => this.watchForIdleness(), { capture: true, passive: true });
     }
     this.gestures = new Gestures(
-      () => (this.busy ? null : `${this.turn} ${this.dialogs.current?.id}`),
+      () => (this.busy ? null : `${this.turn} ${this.answers?.shifts} ${this.dialogs.current?.id}`),
       () => (this.busy ? (this.typedTooSoon = true) : this.say(wording.TYPED_TOO_SOON, true)),
     );
     listenToKeys(this);
@@ -194,6 +194,7 @@ export class Room {
     if (this.busy || !this.item) return;
     if (this.afterFeedback) return this.work(() => this.show(this.afterFeedback));
     const { answer } = this.answers;
+    this.display.enlarge(false);
     if (answer === null) {
       if (!byKey || this.answers.mistake) this.say(this.answers.lack, true);
       return this.answers.focus();
@@ -213,10 +214,13 @@ export class Room {
 
   /** Says whether there was any: a case that is not for practice, or has no truth, gets none. */
   showFeedback(view, answer) {
-    const words = wording.feedback(this.briefing.questions, view.feedback ?? {}, answer);
-    if (!words) return false;
+    const { questions } = this.briefing;
+    const lines = wording.references(questions, view.feedback ?? {}, answer);
+    if (!lines.size) return false;
     this.afterFeedback = view;
-    this.display.feedback(words);
+    const elsewhere = questions.length > 1 ? this.answers.showReferences(lines) : [...lines.keys()];
+    this.display.feedback(wording.feedback(questions, lines, elsewhere));
+    this.find("answers").scrollTop = 0;
     // For so long, another press is the second half of the one that saved.
     this.find("submit").setAttribute("aria-disabled", true);
     setTimeout(() => this.afterFeedback && this.find("submit").setAttribute("aria-disabled", false), GESTURE_MS + 20);

@@ -10,7 +10,6 @@ const HINTS = {
   choice: "Choose one.",
   grade: "Choose one. The lowest comes first.",
   number: "Type it, or set it on the scale.",
-  text: "Enter goes on. Shift+Enter starts a new line.",
 };
 
 export function task({ labelling, sequential, slides, questions }) {
@@ -88,15 +87,19 @@ function when(seconds, dateStyle) {
   return new Date(Math.ceil(seconds / 60) * 60_000).toLocaleString([], { dateStyle, timeStyle: "short" });
 }
 
-/** A line for each question that has a truth. */
-export function feedback(questions, truths, answers) {
+/** A line for each question that has a truth, by its name. */
+export function references(questions, truths, answers) {
   const known = questions.filter(({ name }) => Object.hasOwn(truths, name));
-  return known
-    .map((question) => {
-      const about = questions.length > 1 ? `${question.text.replace(/[?:.]$/, "")}: the` : "The";
-      return `${about} reference ${compared(question, truths[question.name], answers[question.name] ?? null)}`;
-    })
-    .join("\n");
+  const line = (question) => `The reference ${compared(question, truths[question.name], answers[question.name] ?? null)}`;
+  return new Map(known.map((question) => [question.name, line(question)]));
+}
+
+/** The lines of `references` that are `named` here. The others stand with their questions. */
+export function feedback(questions, lines, named) {
+  if (questions.length === 1) return lines.get(named[0]);
+  const unasked = questions.filter(({ name }) => named.includes(name));
+  const rest = unasked.map(({ name, text }) => `“${text}” did not come up. ${lines.get(name)}`);
+  return [...(named.length < lines.size ? ["The references are shown with the questions."] : []), ...rest].join("\n");
 }
 
 function compared({ type, unit, options }, truth, answer) {

@@ -2,7 +2,7 @@
 
 // Digits that follow each other within this time can be one key, such as 10.
 const NUMBER_MS = 800;
-const NUMBERED = /^[\p{L}\s]*(\d|10)[\p{L}\s+]*$/u;
+const NUMBERED = /^[\p{L}\s]*(0|[1-9]\d?)[\p{L}\s+]*$/u;
 const ARROWS = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1 };
 
 export class Choices {
@@ -25,10 +25,11 @@ export class Choices {
       row.querySelector("kbd").textContent = this.keys[index];
       Object.assign(row.querySelector("input"), { name, value: label, onclick: () => !form.frozen });
       row.onpointerdown = ({ pointerType }) => (this.#pointer = pointerType);
-      row.onchange = () => this.#clicked();
+      row.onchange = () => form.chosen(this.#pointer);
       return row;
     });
     this.inputs = this.rows.map((row) => row.querySelector("input"));
+    this.rows[0].parentElement.style.setProperty("--letters", Math.max(...labels.map(lettersAcross)));
   }
 
   /** The radio that the caret goes to. */
@@ -73,12 +74,6 @@ export class Choices {
     return true;
   }
 
-  /** What is typed after a click is for the next question, and must not choose again here. */
-  #clicked() {
-    this.form.changed(this.#pointer === null);
-    if (this.#pointer === "mouse") this.form.lacking?.focus();
-  }
-
   #type(digit) {
     const time = performance.now();
     const longer = time < this.#typed.until ? this.#typed.digits + digit : digit;
@@ -102,6 +97,13 @@ export class Choices {
     this.focus();
     this.form.changed(true);
   }
+}
+
+/** About how wide an option is on two lines at most, in whole words. */
+function lettersAcross(label) {
+  const words = label.split(/\s+/);
+  const widest = (_, cut) => Math.max(words.slice(0, cut).join(" ").length, words.slice(cut).join(" ").length);
+  return Math.min(...words.map(widest));
 }
 
 /** Options such as "Grade 2" or "3+" are chosen by their own number, and others by their place. */

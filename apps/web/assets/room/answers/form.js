@@ -19,6 +19,8 @@ const CONTROLS = {
 
 export class Form {
   frozen = false;
+  /** Counts the times that a tap has moved the questions, so that its second half hits none. */
+  shifts = 0;
   #wasTyped = false;
 
   constructor(find, questions, onChange) {
@@ -71,6 +73,13 @@ export class Form {
 
   describe(item) {
     for (const { name, control } of this.parts) control.describe(item.questions[name]);
+    this.showReferences(new Map());
+  }
+
+  /** Put each of these lines under the heading of its question, and return the names of those not asked. */
+  showReferences(lines) {
+    for (const { name, reference } of this.parts) reference.textContent = lines.get(name) ?? "";
+    return [...lines.keys()].filter((name) => !this.#asked.some((part) => part.name === name));
   }
 
   /** The class that the model scores highest, if it scores any. */
@@ -79,10 +88,25 @@ export class Form {
     return scored.length === 1 ? scored[0].control.firstChoice(item.questions[scored[0].name].advice) : null;
   }
 
-  changed(byKey) {
+  changed(byKey, goOn = () => {}) {
+    const before = byKey || this.#places;
     this.#wasTyped = byKey;
     this.#ask().at(0)?.scrollIntoView({ block: "nearest" });
+    goOn();
+    if (!byKey && this.#places !== before) this.shifts++;
     this.onChange();
+  }
+
+  /**
+   * An option was chosen with this kind of pointer, or none. What is typed after a click is for the
+   * next question, and must not choose again here. A finger gets that one in view, and no keyboard.
+   */
+  chosen(pointer) {
+    this.changed(pointer === null, () => {
+      const next = pointer && this.lacking;
+      if (pointer === "mouse") next?.focus();
+      next?.input.closest(".question").scrollIntoView({ block: "nearest" });
+    });
   }
 
   focus() {
@@ -120,6 +144,10 @@ export class Form {
     return this.parts.filter(({ section }) => !section.hidden);
   }
 
+  get #places() {
+    return this.parts.map(({ section }) => section.getBoundingClientRect().top).join();
+  }
+
   get #fields() {
     return this.#asked.flatMap(({ control }) => control.fields);
   }
@@ -128,14 +156,16 @@ export class Form {
     return this.#fields.find((field) => (field.inputs ?? [field.input]).includes(target));
   }
 
-  /** Show the questions that the answers so far call for, clear the others, and return the new ones. */
+  /**
+   * Show the questions that the answers so far call for, and return the new ones. The others are
+   * not saved, but keep what they hold, so that a slip of one key loses nothing.
+   */
   #ask() {
     const answers = new Map();
     const appeared = [];
     for (const { name, when, control, section } of this.parts) {
       const isAsked = !when || meets(answers.get(when.question) ?? null, when);
       if (isAsked) answers.set(name, control.answer);
-      else control.draft = null;
       if (isAsked && section.hidden) appeared.push(section);
       section.hidden = !isAsked;
     }
@@ -145,7 +175,7 @@ export class Form {
   #build(question, place) {
     const copy = (template) => this.find(template).content.firstElementChild.cloneNode(true);
     const section = this.list.appendChild(copy("question-part"));
-    const [heading, controls] = section.children;
+    const [heading, reference, controls] = section.children;
     Object.assign(heading, { id: `question-${place}`, textContent: question.text, hidden: !this.hasSeveral });
     section.setAttribute("aria-labelledby", this.hasSeveral ? heading.id : "question");
     section.dataset.type = question.type;
@@ -154,7 +184,8 @@ export class Form {
       if (name !== undefined) row.querySelector(".name").textContent = name;
       return row;
     };
-    return { name: question.name, when: question.when, section, control: new CONTROLS[question.type](this, question, add) };
+    const { name, when, type } = question;
+    return { name, when, section, reference, control: new CONTROLS[type](this, question, add) };
   }
 }
 

@@ -22,6 +22,12 @@ export class Range {
     return `from ${this.min} to ${withUnit(this.max, this.unit)}${steps}`;
   }
 
+  /** The same for a label. A step such as 0.1 goes without saying. */
+  get brief() {
+    const isPlain = !this.step || (this.step <= 1 && Number.isInteger(Math.log10(this.step)));
+    return `${this.min} to ${withUnit(this.max, this.unit)}${isPlain ? "" : `, by ${this.step}`}`;
+  }
+
   /** `{ value }`, or `{ wanted }`, which says what to give in its place. */
   read(typed) {
     const text = this.#plain(typed);

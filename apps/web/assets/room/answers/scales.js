@@ -81,7 +81,7 @@ export class Measurement extends OneScale {
   constructor(form, question, add) {
     const { text, unit } = question;
     const range = new Range(question);
-    const row = add("scale-row", range.span.replace("from", "From"));
+    const row = add("scale-row", range.brief);
     super(new Scale(form, row, { name: text, range, nudge: range.grain }), (value) => withUnit(rounded(value), unit));
     row.classList.add("measurement");
     this.scale.input.setAttribute("aria-label", `${text}, ${range.span}`);
