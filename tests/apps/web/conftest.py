@@ -1,6 +1,6 @@
 import pytest
 
-from tests.apps.web.driver import follow, link_for, new_device, serving
+from tests.apps.web.driver import follow, follow_to_the_room_alone, link_for, new_device, serving
 from tests.reader_study.study.conftest import clock, new_study, postgres  # noqa: F401
 from tests.reader_study.study.helpers import protocol, write_tables
 from tests.reader_study.study.media.helpers import slide_protocol, write_slide_tables
@@ -26,26 +26,20 @@ def slide_site(request, tmp_path_factory):
 
 @pytest.fixture
 def visit(chromium):
-    """Open a reader's link on a new device; no script may fail while the test runs."""
+    """Open a reader's link on a new device; no script may fail while the test runs.
+
+    Ask for it `in_streamlit` where Streamlit's font, keys, connection or history can matter.
+    """
     pages, errors = [], []
 
-    def open_page(study, name, prepare=lambda page: None, **device):
+    def open_page(study, name, prepare=lambda page: None, in_streamlit=False, **device):
         page = new_device(chromium, **device)
         pages.append(page)
         page.on("pageerror", lambda error: errors.append(error))
         prepare(page)
-        return follow(page, link_for(study, name))
+        return (follow if in_streamlit else follow_to_the_room_alone)(page, link_for(study, name))
 
     yield open_page
     for page in pages:
         page.context.close()
     assert errors == []
-
-
-@pytest.fixture(scope="module", params=["firefox", "firefox-touch", "webkit"])
-def other_browser(request, program):
-    """One window for a module's tests. Its cookies and storage last from one test to the next."""
-    from tests.apps.web.other_browsers import launched
-
-    with launched(request.param, program) as browser:
-        yield browser

@@ -11,6 +11,7 @@ import httpx
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from apps.web.responses import ASSETS
 from reader_study.study import create_study
 
 LAPTOP = {"width": 1366, "height": 768}
@@ -25,6 +26,13 @@ OVERFLOW = """(room) => [room, ...room.querySelectorAll("#answers, button")].fil
 STOP_TIME = "{ window.time = performance.now(); performance.now = () => window.time }"
 A_WHILE_LATER = "window.time += 2000"
 FRAMES = "() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
+ROOM_ALONE = """<!doctype html><meta charset="utf-8">
+<meta name="viewport" content="width=device-width"><link rel="icon" href="data:,">
+<template><style>{css}</style>{html}</template>
+<body><script type="module">
+  import {{ mount }} from "./assets/room/streamlit.js";
+  mount(document.importNode(document.querySelector("template").content, true));
+</script>"""
 PATIENCE_MS = 30_000
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -104,6 +112,11 @@ def resize(page, width, height):
         page.evaluate(FRAMES)
 
 
+def middle(locator):
+    box = locator.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
 def serious_findings(page):
     found = Axe().run(page, context={"include": [{"fromShadowDom": ["*", ".room"]}]}).response
     return [v for v in found["violations"] if v["impact"] in ("serious", "critical")]
@@ -114,6 +127,23 @@ def follow(page, link):
     page.get_by_role("button", name="Sign in").click()
     # A click may return while the next page is still on its way, when Chromium refuses a reload.
     page.wait_for_url(lambda url: "/join" not in url)
+    return page
+
+
+def join(page, link):
+    """Sign a device in without the invitation's page, and return the server's address."""
+    address, _, secret = link.partition("/join#")
+    reply = page.request.post(f"{address}/join", form={"invitation": secret}, max_redirects=0)
+    assert reply.status == 303
+    return address
+
+
+def follow_to_the_room_alone(page, link):
+    """The real room and server, but not Streamlit's script, which is most of a visit's cost."""
+    parts = {x: (ASSETS / f"room/room.{x}").read_text(encoding="utf-8") for x in ("css", "html")}
+    home, body = f"{join(page, link)}/", ROOM_ALONE.format(**parts)
+    page.route(home, lambda route: route.fulfill(body=body, content_type="text/html"))
+    page.goto(home)
     return page
 
 

@@ -1,13 +1,18 @@
 """Start the phone page, and use it as a person with a phone would."""
 
 import re
+import shutil
 import subprocess
 from contextlib import contextmanager
 
+import cv2
 from PIL import Image
 
+from classifiers.photos.oralcam.data.guide import BUILT_IN_GUIDE, GUIDE_FILE
 from tests.apps.web.driver import PATIENCE_MS
+from tests.classifiers.photos.oralcam.helpers import MODEL_FORMAT_1, mucosa
 
+SPOT = (0.3, 0.6)
 PHONE = {"viewport": {"width": 390, "height": 844}, "is_mobile": True, "has_touch": True}
 
 
@@ -20,6 +25,16 @@ def self_exam_server(executable, model, *options, **popen):
             yield re.search(r"http\S+", process.stdout.readline())[0]
         finally:
             process.kill()
+
+
+def storing_server(executable, home):
+    """For a fixture: a server that may keep examinations, with a team's own wording."""
+    model = shutil.copytree(MODEL_FORMAT_1, home / "model")
+    text = BUILT_IN_GUIDE.read_text(encoding="utf-8")
+    text = text.replace('"Gum disease"', '"<i>Gums</i>"').replace('by = ""', 'by = "the clinic"')
+    (model / GUIDE_FILE).write_text(text, encoding="utf-8")
+    with self_exam_server(executable, model, "--store", home / "kept") as url:
+        yield url, home / "kept"
 
 
 class Phone:
@@ -61,6 +76,17 @@ class Phone:
         self.reaches("Your results")
         names, levels = (self.page.locator(each).all_inner_texts() for each in (".name", ".level"))
         return dict(zip(names, levels, strict=True))
+
+
+def with_gum_mark():
+    """A photograph with a mark like the synthetic ones for periodontal disease, at `SPOT`."""
+    pixels = mucosa(7)
+    cv2.ellipse(pixels, (77, 115), (28, 21), 0, 0, 360, (160, 40, 100), -1)
+    return pixels
+
+
+def files_under(*folders):
+    return {path for folder in folders for path in folder.rglob("*") if path.is_file()}
 
 
 def save_as_phones_do(pixels, path, size=None):

@@ -14,23 +14,17 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from classifiers.images.photographs import bare_jpeg
-from classifiers.photos.oralcam.data.guide import BUILT_IN_GUIDE, GUIDE_FILE
 from classifiers.photos.oralcam.data.priors import read_drawing
-from tests.apps.web.phone import Phone, save_as_phones_do, self_exam_server
+from tests.apps.web.phone import (
+    SPOT,
+    Phone,
+    files_under,
+    save_as_phones_do,
+    self_exam_server,
+    storing_server,
+    with_gum_mark,
+)
 from tests.classifiers.photos.oralcam.helpers import MODEL_FORMAT_1, mucosa, submission
-
-SPOT = (0.3, 0.6)
-
-
-def with_gum_mark():
-    """A photograph with a mark like the synthetic ones for periodontal disease, at `SPOT`."""
-    pixels = mucosa(7)
-    cv2.ellipse(pixels, (77, 115), (28, 21), 0, 0, 360, (160, 40, 100), -1)
-    return pixels
-
-
-def files_under(*folders):
-    return {path for folder in folders for path in folder.rglob("*") if path.is_file()}
 
 
 @pytest.fixture(scope="module")
@@ -45,14 +39,7 @@ def plain(executable, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def storing(executable, tmp_path_factory):
-    """A server that may keep examinations, with a team's own wording."""
-    home = tmp_path_factory.mktemp("storing")
-    model = shutil.copytree(MODEL_FORMAT_1, home / "model")
-    text = BUILT_IN_GUIDE.read_text(encoding="utf-8")
-    text = text.replace('"Gum disease"', '"<i>Gums</i>"').replace('by = ""', 'by = "the clinic"')
-    (model / GUIDE_FILE).write_text(text, encoding="utf-8")
-    with self_exam_server(executable, model, "--store", home / "kept") as url:
-        yield url, home / "kept"
+    yield from storing_server(executable, tmp_path_factory.mktemp("storing"))
 
 
 def client(url, address):
@@ -278,47 +265,6 @@ def test_a_double_tap_removes_one_photograph(chromium, plain, tmp_path):
     remove.first.dblclick(force=True)
     expect(remove).to_have_count(1)
     phone.context.close()
-
-
-def test_an_examination_in_other_browsers(other_browser, storing, tmp_path):
-    (url, kept), browser = storing, other_browser
-    before = files_under(kept)
-
-    def tap(text, selector="button"):
-        browser.tap(browser.find(f"main:only-child {selector}:not(:disabled)", text))
-
-    def add(pixels, name):
-        browser.find("h1", "Photograph your teeth")
-        picker = browser.driver.execute_script(
-            "return arguments[0].querySelector('input')", browser.find(".exam")
-        )
-        picker.send_keys(str(save_as_phones_do(pixels, tmp_path / name)))
-        tap("Use this photograph")
-
-    browser.driver.get(url)
-    tap("Start")
-    tap("Not every day", "label")
-    tap("Next")
-    add(with_gum_mark() // 4, "dark.jpg")
-    browser.find(".notice", "too dark")
-    tap("Retake")
-    add(with_gum_mark(), "marked.jpg")
-    tap("Bleeding")
-    browser.drag(browser.find("main:only-child .pad"), (0.28, 0.6), SPOT, (0.32, 0.6))
-    tap("Done")
-    tap("Optional", "label")
-    browser.driver.back()
-    browser.find("h1", "Does it hurt")
-    browser.driver.refresh()
-    tap("Done")
-    tap("See the results")
-    browser.find("p", "kept, as you agreed")
-    assert "ikely" in browser.find(".condition:has(.box)", "Gums").text
-    (drawing,) = (path for path in files_under(kept) - before if path.suffix == ".png")
-    middle = (np.argwhere(read_drawing(str(drawing))).mean(axis=0)[::-1] + 0.5) / 64
-    assert middle == pytest.approx(SPOT, abs=0.03)
-    assert "less_than_daily" in drawing.with_name("record.json").read_text()
-    tap("Finish and clear")
 
 
 def test_the_live_camera_has_the_guide_and_a_lost_connection_loses_nothing(

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests.apps.web.driver import TABLET, new_device
+from tests.apps.web.driver import TABLET, join, new_device
 from tests.apps.web.slides.microscope import Microscope, ViewServer, changed_box, find
 from tests.wsi.scanners import leica
 from tests.wsi.slides import reference, tissue, write_slide
@@ -49,9 +49,7 @@ def open_microscope(chromium):
         page = new_device(chromium, **device)
         pages.append(page)
         page.on("pageerror", lambda error: errors.append(error))
-        secret = server.coordinator_link.partition("#")[2]
-        page.request.post(f"{server.url}/join", form={"invitation": secret})
-        return Microscope(page, server.url)
+        return Microscope(page, join(page, server.coordinator_link))
 
     yield opened
     for page in pages:

@@ -31,6 +31,10 @@ class SlidePage(RatingPage):
         return pixels(self.page.screenshot(clip=self.stage.bounding_box()))
 
 
+def due_case(study, name):
+    return study.room(name).due()[1].case
+
+
 def pixels(png):
     return np.array(Image.open(io.BytesIO(png)).convert("RGB"))
 

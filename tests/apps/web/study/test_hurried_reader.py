@@ -8,6 +8,7 @@ from tests.apps.web.driver import (
     STOP_TIME,
     TABLET,
     RatingPage,
+    middle,
     press,
     typed,
     values,
@@ -21,11 +22,6 @@ def hurried(page):
     room = RatingPage(page)
     page.evaluate(STOP_TIME)
     return room
-
-
-def middle(locator):
-    box = locator.bounding_box()
-    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 
 def test_on_a_touch_screen_the_caret_starts_each_case_in_the_first_scale(site, visit):

@@ -11,6 +11,7 @@ from tests.apps.web.driver import (
     TABLET,
     RatingPage,
     answers,
+    middle,
     press,
     resize,
     serious_findings,
@@ -49,7 +50,7 @@ def site(tmp_path_factory):
     tiles, slides = folder / "of-tiles", folder / "of-slides"
     for own, (cases, scores) in (
         (tiles, write_tables(tiles, 6, size=256)),
-        (slides, write_slide_tables(slides)),
+        (slides, write_slide_tables(slides, 6)),
     ):
         cases = cases.assign(diagnosis="dysplasia", grade="2+", ki67=25, margin=1)
         cases.loc[0, ["diagnosis", "grade"]] = "benign", "0"
@@ -58,13 +59,14 @@ def site(tmp_path_factory):
         scores.assign(**advice).to_csv(own / "scores.csv", index=False)
     several = {"questions": SEVERAL, "primary_question": "diagnosis", "design": "sequential"}
     dependent = MARGIN | {"when": {"question": "sure", "at_least": 50}}
+    grading = [GRADE | {"advice": "model grade"}, NOTE]
     labelling = {"design": "labelling", "questions": [GRADE | {"truth": False}], "sample": 2}
     yield from serving(
         folder,
         {
             "several": protocol(tiles, **several, readers=list("abc")),
             "practice": protocol(tiles, **several, practice=1),
-            "grading": protocol(slides, questions=[GRADE | {"advice": "model grade"}, NOTE]),
+            "grading": protocol(slides, questions=grading),
             "margins": protocol(slides, questions=[SURE, dependent], primary_question="sure"),
             "labelling": protocol(tiles, **labelling) | {"classes": None},
         },
@@ -76,8 +78,7 @@ def asked(room):
 
 
 def given(room):
-    """What each control holds, hidden ones too."""
-    controls = room.page.locator("#answers :is(input:checked, input[type=text], textarea)")
+    controls = room.page.locator("#answers :is(:checked, [type=text], textarea):visible")
     return [text for text in controls.evaluate_all("(all) => all.map((x) => x.value)") if text]
 
 
@@ -86,7 +87,7 @@ def marked(room, mark):
 
 
 def test_questions_follow_the_answers_through_a_reload_the_model_and_a_correction(site, visit):
-    room = RatingPage(visit(site.several, "a"))
+    room = RatingPage(visit(site.several, "a", in_streamlit=True))
     page = room.page
     expect(room.scales.first).to_be_focused()
     page.keyboard.type("\n\n")
@@ -97,6 +98,8 @@ def test_questions_follow_the_answers_through_a_reload_the_model_and_a_correctio
     page.get_by_label(MARKUP).click()
     assert (asked(room), given(room)) == (["diagnosis", "note"], [MARKUP])
     page.get_by_label("dysplasia").click()
+    assert given(room) == ["dysplasia", "3+", "150"]
+    page.keyboard.press("Shift+Tab")  # The click has put the caret in the wrong number.
     page.keyboard.type("2\n12,5%")
     page.reload()
     room.wait_until_ready()
@@ -124,22 +127,24 @@ def test_questions_follow_the_answers_through_a_reload_the_model_and_a_correctio
 def test_a_slide_takes_one_key_and_enter_and_no_shortcut_fires_in_free_text(site, visit):
     study = site.grading
     room = SlidePage(visit(study, "bob"))
-    page, whole, words = room.page, room.power.inner_text(), "-2 fields? Keep; blurred + pale"
+    page, words = room.page, "-2 fields? Keep; blurred + pale"
     page.evaluate(STOP_TIME)
     assert (room.arm, marked(room, ".advised")) == ("aided", ["3+"])
     press(room, "0\n")
 
+    room.turn_to("e", "10×")
     page.keyboard.type("3")
     page.keyboard.press("Tab")
     page.keyboard.type(words)
     page.keyboard.press("Shift+Enter")
-    assert (given(room), room.power.inner_text()) == (["3+", f"{words}\n"], whole)
+    assert (given(room), room.power.inner_text()) == (["3+", f"{words}\n"], "10×")
     page.keyboard.press("Escape")
     room.turn_to("r", "20×")
     page.get_by_role("textbox", name="note").press("Control+End")
     press(room, "folded\n")
     page.keyboard.type("for")  # They took Enter for a new line.
-    assert (page.locator("dialog[open]").count(), room.power.inner_text()) == (0, whole)
+    assert page.locator("dialog[open]").count() == 0
+    expect(room.power).not_to_have_text("20×")
     expect(page.locator("#status")).to_contain_text("were ignored")
 
     page.evaluate(A_WHILE_LATER)
@@ -160,21 +165,37 @@ def test_a_slide_takes_one_key_and_enter_and_no_shortcut_fires_in_free_text(site
 
 
 def test_fingers_on_a_phone_with_feedback_on_each_question(site, visit):
-    room = RatingPage(visit(site.practice, "ann", **TABLET | {"viewport": PHONE}))
+    phone = TABLET | {"viewport": PHONE}
+    room = RatingPage(visit(site.practice, "ann", in_streamlit=True, **phone))
     page = room.page
-    for option in ("dysplasia", "3+"):
-        page.get_by_text(option, exact=True).tap()
+    page.evaluate(STOP_TIME)
+    page.get_by_text("dysplasia").tap()
+    page.evaluate(A_WHILE_LATER)
+    x, y = middle(page.get_by_text("2+", exact=True))
+    for _ in range(2):  # The first tap brings a scale to where the second lands.
+        page.touchscreen.tap(x, y + 15)
+    assert middle(page.locator(".track"))[1] == pytest.approx(y + 15, abs=12)
+    assert given(room) == ["dysplasia", "2+"]
+    page.evaluate(A_WHILE_LATER)
+    page.get_by_role("textbox", name="note").tap()
+    page.keyboard.type("two\nlines")
+    page.get_by_role("button", name="Larger image").tap()
+    assert page.locator("#viewer").bounding_box()["height"] > 0.65 * PHONE["height"]
+    page.locator("#submit").tap(force=True)
+    expect(page.locator("#status")).to_contain_text("Give “Ki-67” a number")
     track = page.locator(".track")
     track.tap(position={"x": 0.4 * track.bounding_box()["width"], "y": 14})
     page.locator("#submit").tap()
-    expect(page.locator("#feedback")).to_have_text(
-        "diagnosis: the reference label is dysplasia. You chose dysplasia. "
-        "grade: the reference label is 2+. You chose 3+. "
-        "Ki-67: the reference is 25%. You gave 40%."
+    expect(page.locator(".reference:visible")).to_have_text(
+        [
+            "The reference label is dysplasia. You chose dysplasia.",
+            "The reference label is 2+. You chose 2+.",
+            "The reference is 25%. You gave 40%.",
+        ]
     )
     page.get_by_text("benign").tap()
     page.keyboard.type("1")
-    assert given(room) == ["dysplasia", "3+", "40"]
+    assert given(room) == ["dysplasia", "2+", "40", "two\nlines"]
     assert set(room.root.evaluate(OVERFLOW)) <= {"answers"}  # Only the questions scroll.
     resize(page, **TABLET["viewport"])
     assert room.root.evaluate(OVERFLOW) == []
@@ -182,13 +203,14 @@ def test_fingers_on_a_phone_with_feedback_on_each_question(site, visit):
 
 def test_one_scale_for_two_classes_and_a_number_that_can_be_negative(site, visit):
     room = SlidePage(visit(site.margins, "bob"))
-    page, whole = room.page, room.power.inner_text()
+    page = room.page
     expect(page.locator(".ends:visible")).to_contain_text("0: certainly normal")
     assert room.advice in ([30], [80])
     press(room, "49\n")
+    room.turn_to("e", "10×")
     page.keyboard.type("50\n-1,2\n")
     expect(page.locator("#status")).to_contain_text("from -5 to 20 mm in steps of 0.5, not “-1,2”")
-    assert room.power.inner_text() == whole
+    assert room.power.inner_text() == "10×"
     press(room, "-1,5\n")
     first, second = values(site.margins, "bob")
     assert (first, second) == ({"sure": 49}, {"sure": 50, "margin": -1.5})
@@ -207,6 +229,7 @@ def test_one_scale_for_two_classes_and_a_number_that_can_be_negative(site, visit
         "none,mild,severe": "1 2 3",
         "benign,GG 1,GG 2,defer": "0 1 2 3",
         "benign,6,7,10": "0 6 7 10",
+        "0,5,20,50,over": "0 5 20 50 1",
         "3+3,3+4,4+3": "1 2 3",
         "2a,2b,3": "1 2 3",
     }

@@ -11,6 +11,7 @@ from tests.apps.web.driver import (
     Server,
     answers,
     follow,
+    follow_to_the_room_alone,
     http_client,
     link_for,
     new_device,
@@ -38,7 +39,7 @@ def test_both_arms_by_keyboard_alone_up_to_the_washout(site, visit):
         page.on("request", lambda request: traffic.append(request.url))
         page.on("websocket", lambda ws: ws.on("framereceived", lambda x: traffic.append(str(x))))
 
-    page = visit(study, "a", listen)
+    page = visit(study, "a", listen, in_streamlit=True)
     expect(page.locator("#instructions")).to_have_text(MARKUP)
     expect(page.locator("#title")).to_have_text(MARKUP)
     page.keyboard.press("Enter")
@@ -79,7 +80,7 @@ def test_both_arms_by_keyboard_alone_up_to_the_washout(site, visit):
 
 
 def test_the_page_fits_a_laptop_and_passes_axe(site, visit):
-    page = visit(site.crossover, "b")
+    page = visit(site.crossover, "b", in_streamlit=True)
     page.locator("#start").wait_for()
     assert serious_findings(page) == []
     room = RatingPage(page)
@@ -123,7 +124,7 @@ def test_zoom_pan_scale_bar_and_heat_map(site, visit):
 
 
 def test_a_tablet_needs_only_fingers(site, visit):
-    room = RatingPage(visit(site.crossover, "f", **TABLET))
+    room = RatingPage(visit(site.crossover, "f", in_streamlit=True, **TABLET))
     page, ticket = room.page, room.ticket
     width = page.locator("img.tile").bounding_box()["width"]
     touch = page.context.new_cdp_session(page)
@@ -144,7 +145,7 @@ def test_a_tablet_needs_only_fingers(site, visit):
 
 def test_refresh_back_double_click_and_two_tabs_neither_lose_nor_double(site, visit):
     study = site.crossover
-    room = RatingPage(visit(study, "c"))
+    room = RatingPage(visit(study, "c", in_streamlit=True))
     page, ticket = room.page, room.ticket
     room.fill([11, 12])
     page.reload()
@@ -152,8 +153,7 @@ def test_refresh_back_double_click_and_two_tabs_neither_lose_nor_double(site, vi
     assert (room.ticket, typed(room)) == (ticket, ["11", "12", ""])
 
     other_tab = page.context.new_page()
-    other_tab.goto(site.server.url)
-    stale = RatingPage(other_tab)
+    stale = RatingPage(follow_to_the_room_alone(other_tab, link_for(study, "c")))
     room.fill([11, 12, 13])
     page.locator("#submit").dblclick()
     room.wait_to_leave(ticket)
@@ -256,7 +256,7 @@ def test_labelling_by_number_keys(site, visit):
 
 def test_signing_out_ends_the_session_of_that_device_alone(site, visit):
     other_device = http_client(link_for(site.crossover, "h"))
-    page = RatingPage(visit(site.crossover, "h")).page
+    page = RatingPage(visit(site.crossover, "h", in_streamlit=True)).page
     cookies = page.context.cookies()
     page.keyboard.type("p")
     page.get_by_role("button", name="Sign out").click()
@@ -269,7 +269,7 @@ def test_signing_out_ends_the_session_of_that_device_alone(site, visit):
 def test_the_reader_carries_on_after_the_server_is_killed(visit, tmp_path):
     study = make_study(tmp_path)
     with Server(study.folder) as server:
-        room = RatingPage(visit(study, "ann"))
+        room = RatingPage(visit(study, "ann", in_streamlit=True))
         room.rate([1, 2, 3])
         ticket = room.ticket
         room.page.keyboard.type("4\n5")
@@ -294,9 +294,10 @@ def test_another_readers_link_in_the_same_browser_stops_the_page(site, visit):
     room = RatingPage(visit(study, "i"))
     expect(room.page.locator("#name")).to_have_text("i")
     other_tab = room.page.context.new_page()
+    other_tab.route("**/static/**", lambda route: route.abort())  # It only signs in.
 
     def sign_in_beside(name):
-        RatingPage(follow(other_tab, link_for(study, name)))
+        follow(other_tab, link_for(study, name))
 
     sign_in_beside("j")
     room.page.keyboard.type("1\n2\n3\n")
@@ -320,7 +321,7 @@ def test_retyping_a_correction_stays_in_its_case_and_commas_are_decimals(site, v
 
 
 def test_a_phone_shows_every_scale_and_a_swipe_sets_none(site, visit):
-    room = RatingPage(visit(site.crossover, "l", **TABLET | {"viewport": PHONE}))
+    room = RatingPage(visit(site.crossover, "l", in_streamlit=True, **TABLET | {"viewport": PHONE}))
     page = room.page
     assert room.root.evaluate(OVERFLOW) == []
     room.fill([11])

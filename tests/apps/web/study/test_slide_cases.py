@@ -13,13 +13,12 @@ from tests.apps.web.driver import (
     STOP_TIME,
     TABLET,
     Server,
-    link_for,
     press,
     typed,
     values,
 )
 from tests.apps.web.slides.microscope import changed_box, find
-from tests.apps.web.study.slide_reading import SlidePage, likeness, pixels, tracks
+from tests.apps.web.study.slide_reading import SlidePage, due_case, likeness, pixels, tracks
 from tests.reader_study.study.helpers import make_study
 from tests.reader_study.study.media.helpers import slide_protocol, write_slide_tables
 from tests.wsi.slides import reference
@@ -27,19 +26,11 @@ from tests.wsi.slides import reference
 SLIDE_STUDIES = {
     # Readers in even seats start unaided, and the others aided.
     "crossover": {"readers": list("abcdef")},
-    "sequential": {
-        "design": "sequential",
-        "readers": ["ann", "firefox", "firefox-touch", "webkit"],
-    },
     "practice": {"practice": 2, "show": ["outlines"]},
     "damaged": {},
 }
 LOOK_AGAIN = "document.dispatchEvent(new Event('visibilitychange'))"
 HOT, SIDE, MPP = (1111, 1777), 200, 0.499
-
-
-def due_case(study, name):
-    return study.room(name).due()[1].case
 
 
 def eventually(look, tries=40):
@@ -108,7 +99,7 @@ def test_a_real_slide_without_and_with_the_model_whose_overlay_lands_on_its_pixe
 
 def test_steering_in_mid_number_changes_no_score_and_scores_move_no_slide(slide_site, visit):
     study = slide_site.crossover
-    room = SlidePage(visit(study, "b"))
+    room = SlidePage(visit(study, "b", in_streamlit=True))
     page = room.page
     expect(room.button("Heat map")).to_be_visible()
     page.keyboard.type("1")
@@ -242,7 +233,7 @@ def test_scrolling_that_began_on_one_slide_does_not_zoom_the_next(slide_site, vi
 
 
 def test_a_tablet_needs_only_fingers_for_a_slide(slide_site, visit):
-    room = SlidePage(visit(slide_site.crossover, "f", **TABLET))
+    room = SlidePage(visit(slide_site.crossover, "f", in_streamlit=True, **TABLET))
     page, ticket = room.page, room.ticket
     room.button("Field 1").tap()
     room.button("10×").tap()
@@ -330,36 +321,3 @@ def test_the_surroundings_appear_around_the_outlined_tile(visit, tmp_path, share
         )
         room.page.keyboard.type("sss")
         expect(room.stage).to_be_visible()
-
-
-def test_a_slide_is_read_without_and_with_the_model_in_other_browsers(slide_site, other_browser):
-    browser, study, reader = other_browser, slide_site.sequential, other_browser.name
-    browser.follow(link_for(study, reader))
-    browser.tap(browser.find("#start"))
-    browser.driver.execute_script(STOP_TIME)
-
-    def save(keys, arm):
-        browser.driver.execute_script(A_WHILE_LATER)
-        browser.type(keys)
-        browser.find(f".room[data-arm={arm}]")
-
-    def shows_its_slide():
-        screen = pixels(browser.driver.get_screenshot_as_png())
-        return likeness(screen, due_case(study, reader)) > 0.9
-
-    browser.until(shows_its_slide)
-    browser.tap(browser.find("#answers input"))
-    browser.type("1")
-    browser.tap(browser.find("#objectives button", "20×"))
-    browser.find("#magnification", "20×")
-    browser.drag(browser.find("#slides"), (0.5, 0.5), (0.4, 0.5), (0.3, 0.5))
-    assert browser.all("#findings") == []
-    save("2\n34\n", "aided")
-    browser.find("#magnification", "20×")
-    browser.tap(browser.find("#fields button"))
-    browser.type("t")
-    browser.find("#magnification", "40×")
-    save("5\n6\n", "unaided")
-    browser.until(shows_its_slide)
-    assert values(study, reader) == [[12, 34], [5, 6]]
-    assert [read[0].magnification[-1] for read in tracks(study, reader)] == [20, 40]

@@ -30,7 +30,7 @@ def test_eight_classes_fit_a_tablet_in_whole_words_and_a_phone_counts_the_rest(v
     write_tables(tmp_path, 16, classes=EIGHT_CLASSES)
     study = make_study(tmp_path)
     with Server(study.folder):
-        room = RatingPage(visit(study, "bob", **TABLET))
+        room = RatingPage(visit(study, "bob", in_streamlit=True, **TABLET))
         room.rate([1] * 8)
         page = room.page
         for width, height in ((768, 950), (1024, 690)):  # Less the browser's own bars.
