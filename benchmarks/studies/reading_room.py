@@ -25,12 +25,15 @@ from benchmarks.harness import chromium, data, header, main, row
 from reader_study.study import Study, create_study, verify_study
 from tests.apps.web.driver import LAPTOP, RatingPage, Server, http_client, sign_in
 from tests.processes import free_port
-from tests.reader_study.study.helpers import CLASSES
+from tests.reader_study.study.helpers import CLASSES, QUESTIONS, write_answers
 
 READERS = 50
 RATINGS_TIMED = 100
 LOAD_SECONDS = 30
 KILLS = 20
+# A choice, a grade that depends on it, a number and free text, with the keys that answer them.
+SEVERAL = [question for question in QUESTIONS if question["type"] != "confidence"]
+KEYS = {False: "3\n4\n5", True: "2\n3\n25\tA fold"}
 
 # One stopwatch for both pages: from the click until a frame with another, loaded tile is drawn.
 STOPWATCH = """([ours, selector]) => {
@@ -59,7 +62,7 @@ STOPWATCH = """([ours, selector]) => {
 }"""
 
 
-def make_study(scratch: Path, cases: int, readers: int) -> Study:
+def make_study(scratch: Path, cases: int, readers: int, asking: bool = False) -> Study:
     """Real lung tiles as 256 px PNGs, used over and over, with random scores for a model."""
     lung = data("tiles/lung")
     tiles = pd.read_csv(lung / "cases.csv").sample(200, random_state=0, ignore_index=True)
@@ -73,15 +76,19 @@ def make_study(scratch: Path, cases: int, readers: int) -> Study:
     table[[f"score_{name}" for name in CLASSES]] = np.random.default_rng(0).dirichlet(
         [1] * 3, cases
     )
-    table.to_csv(scratch / "table.csv", index=False)
-    protocol = dict.fromkeys(("cases", "assistance"), str(scratch / "table.csv"))
-    protocol |= {"readers": list(range(readers)), "washout_days": 0, "simulated": True}
+    protocol: dict[str, object] = {"readers": list(range(readers)), "washout_days": 0}
+    for key, name in (("cases", "cases.csv"), ("assistance", "scores.csv")):
+        table.to_csv(scratch / name, index=False)
+        protocol |= {key: str(scratch / name), "simulated": True}
+    if asking:
+        write_answers(scratch)
+        protocol |= {"questions": SEVERAL, "primary_question": "grade"}
     return create_study(protocol, tempfile.mkdtemp(dir=scratch))
 
 
-def time_a_rating(page: Page, ours: bool) -> float:
+def time_a_rating(page: Page, ours: bool, asking: bool = False) -> float:
     if ours:
-        page.keyboard.type("3\n4\n5")
+        page.keyboard.type(KEYS[asking])
     button = page.evaluate(STOPWATCH, [ours, "img.tile" if ours else "[data-testid=stMain] img"])
     # The button is held as long as a finger holds it, and let go at any phase of a frame.
     page.mouse.click(*button, delay=80 + 20 * random.random())
@@ -94,7 +101,7 @@ def spread(milliseconds: list[float]) -> tuple[str, ...]:
 
 
 @contextmanager
-def plain_page(browser: Browser, study: Study) -> Iterator[Page]:
+def plain_page(browser: Browser, study: Study, asking: bool) -> Iterator[Page]:
     port = free_port()
     script = Path(__file__).with_name("reading_room_plain.py")
     options = (
@@ -102,6 +109,7 @@ def plain_page(browser: Browser, study: Study) -> Iterator[Page]:
         "--browser.gatherUsageStats=false"
     )
     command = [sys.executable, "-m", "streamlit", "run", script, *options.split(), study.folder]
+    command += ["asking"] * asking
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     ) as process:
@@ -117,21 +125,26 @@ def plain_page(browser: Browser, study: Study) -> Iterator[Page]:
             process.kill()
 
 
-def latency(scratch: Path, cases: int = 800) -> None:
-    study = make_study(scratch, cases, 1)
+def latency(scratch: Path, cases: int = 800, asking: bool = False) -> None:
+    study = make_study(scratch, cases, 1, asking)
     os.sync()  # Or the first commits would queue behind the images just copied.
     times: dict[bool, list[float]] = {True: [], False: []}
-    with Server(study.folder) as server, chromium() as browser, plain_page(browser, study) as plain:
+    with (
+        Server(study.folder) as server,
+        chromium() as browser,
+        plain_page(browser, study, asking) as plain,
+    ):
         room = RatingPage(sign_in(browser, study.access.links()["0"])).page
         for _ in range(RATINGS_TIMED // 10):  # In turns, so that both meet the same noise.
             for ours, page in ((True, room), (False, plain)):
                 for _ in range(10):
                     time.sleep(0.15)  # Lets the page, and Streamlit's script, come to rest.
-                    times[ours].append(time_a_rating(page, ours))
+                    times[ours].append(time_a_rating(page, ours, asking))
         room.close()
         assert not server.errors
     ratios = np.percentile(times[False], [50, 95]) / np.percentile(times[True], [50, 95])
-    header(f"Submit to next tile, {cases:,} cases", "Ratings", "Median", "p95")
+    asked = f", {len(SEVERAL)} questions" * asking
+    header(f"Submit to next tile, {cases:,} cases{asked}", "Ratings", "Median", "p95")
     row("tiletrial", *spread(times[True]))
     row("plain Streamlit", *spread(times[False]))
     row("ratio", "", *(f"{ratio:.1f}×" for ratio in ratios))
@@ -139,6 +152,10 @@ def latency(scratch: Path, cases: int = 800) -> None:
 
 def latency_large(scratch: Path) -> None:
     latency(scratch, 10_000)
+
+
+def latency_questions(scratch: Path) -> None:
+    latency(scratch, asking=True)
 
 
 class HttpReader(threading.Thread):
@@ -247,4 +264,4 @@ def crashes(scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(latency, latency_large, load, crashes)
+    main(latency, latency_large, latency_questions, load, crashes)
