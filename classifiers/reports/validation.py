@@ -35,6 +35,7 @@ from tiletrial_core.stats.uncertainty import Interval
 from tiletrial_core.wording import counted, few
 
 _FEW_PATIENTS, _MOST_SUBGROUPS, _MOST_MISSES = 20, 50, 25
+_RULES = {"mean": "mean of the slides", "max": "highest slide"}
 _METHODS = (
     "The model, its calibration and its thresholds were fixed in training, and nothing was fitted "
     "to these slides. Intervals are 95%. They come from leaving out one patient at a time, or for "
@@ -151,9 +152,10 @@ def _accounting(found: Validation) -> Iterator[Block]:
     yield DataTable("Every slide that was given", records, name="slides counted")
     if len(found.rows) and not math.isnan((share := found.unfamiliar()).estimate):
         mostly = found.rows["case"][found.rows["unfamiliar"].fillna(False)]
+        named = f"It is over half on {few(mostly, 10)}, which count below like any other slide."
         yield Paragraph(
             f"The share of tiles that are unlike the training tiles is {with_interval(share)}. "
-            f"Slides on which most are: {few(mostly, 10) or 'none'}. They all count below."
+            + (named if len(mostly) else "On no slide is it over half.")
         )
 
 
@@ -162,18 +164,22 @@ def _target_blocks(found: Validation, target: Target) -> Iterator[Block]:
     yield Heading(f"{title} against the rest")
     limit = target.threshold.image if target.threshold else None
     yield _figures_table("Slides", target, slides, limit)
-    patients = found.patients(target)
-    if found.units.clustered and len(patients.rows):
-        yield _figures_table("Patients", target, patients, found.patient_rule(target)[1])
     if slides.rows["positive"].nunique() > 1:
         caption = (
-            f"{title}: discrimination, with a dot at the frozen threshold, and calibration in "
-            "fifths of the scale, with 95% intervals and the number of slides."
+            f"{title}, by slide: discrimination, with a dot at the frozen threshold, and "
+            "calibration in fifths of the scale, with 95% intervals and the number of slides."
         )
         yield Chart(caption, _curves(slides))
     for column in found.subgroups:
         if len(parts := found.by(column)) <= _MOST_SUBGROUPS:
             yield _subgroups(column, parts, target)
+        else:
+            yield Paragraph(f"'{column}' has {len(parts):,} values, too many for a table of each.")
+    patients = found.patients(target)
+    if found.units.clustered and len(patients.rows):
+        rule, limit = found.patient_rule(target)
+        how = f" A patient is positive if any slide is, and is scored by the {_RULES[rule]}."
+        yield _figures_table("Patients", target, patients, limit, how)
     missed = slides.rows[slides.rows["positive"] & (slides.rows["called"] == 0)]
     if len(missed):
         rows = missed.sort_values("score")[:_MOST_MISSES]
@@ -184,12 +190,14 @@ def _target_blocks(found: Validation, target: Target) -> Iterator[Block]:
         yield DataTable(f"Slides of {title} under the threshold", records, note, f"missed: {title}")
 
 
-def _figures_table(level: str, target: Target, calls: Calls, limit: float | None) -> DataTable:
+def _figures_table(
+    level: str, target: Target, calls: Calls, limit: float | None, how: str = ""
+) -> DataTable:
     rows = calls.rows
     note = f"Positive: {rows['positive'].sum():,} of {len(rows):,}."
     note += "" if limit is None else f" The frozen threshold is {limit:.3g}."
     name = f"{level.lower()}: {target.title}"
-    return DataTable(f"{level}: {target.title}", _records(figures_of(calls)), note, name)
+    return DataTable(f"{level}: {target.title}", _records(figures_of(calls)), note + how, name)
 
 
 def _records(figures: Mapping[str, Interval]) -> list[dict[str, object]]:
