@@ -12,13 +12,16 @@ from classifiers.features.layouts import VERSION
 from classifiers.features.options import EmbedOptions
 from classifiers.features.slides.cohort import embed_slides
 from classifiers.features.slides.destinations import InFolder
+from classifiers.features.slides.embedder import Embedder
 from classifiers.features.spaces import common_space
 from classifiers.features.store import store_folder
-from classifiers.inference.slides.embedded import embedder_of
+from classifiers.inference.slides.embedded import embedder_of, embedder_of_model
+from classifiers.models.slides.model import read_slide_card
 from classifiers.recipes.recipe import load_recipe
 from tiletrial_core.errors import InputError
 from tiletrial_core.files import PathLike
-from tiletrial_core.folders import sole_use
+from tiletrial_core.folders import folder_kind, sole_use
+from tiletrial_core.names import SLIDE_MODEL
 from tiletrial_core.report import Block, Caution, DataTable, Finding, Shown
 from tiletrial_core.wording import counted
 from wsi.formats.discovery import Slides
@@ -96,7 +99,7 @@ def embed(
     given, paths = EmbedOptions(**options), wsi.find_slides(slides)
     named = dict(zip(wsi.slide_names(paths), paths, strict=True))
     rows = {} if given.sheet is None else read_slide_sheet(given.sheet, named, (), ())
-    embedder = embedder_of(load_recipe("slides").network, model=given.model).identified()
+    embedder = _embedder(given.model)
     with sole_use(output, KIND, VERSION) as folder:
         destination = InFolder(store_folder(), folder.resolve())
         done = embed_slides(named, rows, embedder, given, destination, workers, scheduler)
@@ -105,3 +108,9 @@ def embed(
     if len(named) == 1 and failed:
         raise InputError(*failed.values())
     return Embedding(folder, files, failed, len(done.encoded))
+
+
+def _embedder(model: str | None) -> Embedder:
+    if model and folder_kind(model) == SLIDE_MODEL:
+        return embedder_of_model(model, read_slide_card(model))
+    return embedder_of(load_recipe("slides").network, model=model).identified()

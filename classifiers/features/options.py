@@ -12,8 +12,8 @@ _tiles, _slides, _encoder = (partial(Option, each) for each in ("Tiles", "Slides
 _MPP = "Micrometres per pixel of the tiles. Default: the encoder's own, or else 0.5."
 _GRID = "Take the tiles from Trident's, CLAM's or STAMP's coordinates: a file, or a folder of them."
 _MODEL = (
-    "A short name such as uni or virchow2, a name on huggingface.co, a folder of weights or an "
-    "ONNX file. Default: the encoder that `train` uses for slides."
+    "A short name such as uni or virchow2, a name on huggingface.co, a folder of weights, an "
+    "ONNX file or a trained model. Default: the encoder that `train` uses for slides."
 )
 
 

@@ -15,8 +15,10 @@ from classifiers.features.slides.planning import SlideOrder, key_slide
 from classifiers.features.store import SLIDES
 from classifiers.inference.slides.embedded import embedder_of, gather_features
 from classifiers.networks.engines import Engine
+from classifiers.training import train
 from tests.classifiers.features import foreign
 from tests.classifiers.samples import FROZEN, SIZE, write_slide
+from tests.classifiers.slides.cohorts import SMALL
 from tests.wsi.slides import damage, tissue
 from tests.wsi.slides import write_slide as write_aperio
 from tiletrial_core.errors import InputError
@@ -86,6 +88,18 @@ def test_training_keeps_features_in_the_store_and_embed_finds_them(run, cluster,
     cohort = gather_features("in", TINY, CuttingOptions(mpp=1, float32=True), scheduler=cluster)
     assert {slide.file.path.parent for slide in cohort.slides} == {tmp_path / "store" / SLIDES}
     assert run().encoded == 0
+
+
+def test_a_slide_model_embeds_at_its_own_scale(run, cluster, tmp_path):
+    for seed in range(2, 12):
+        write_slide(tmp_path / f"in/{seed}.svs", seed=seed)
+    sheet = pd.DataFrame({"slide": [*"ab", *range(2, 12)], "label": ["normal", "scc"] * 6})
+    options = {"model": "tiny", "mpp": 0.9, "folds": 1, "scheduler": cluster}
+    train("in", "learned", SMALL, sheet=sheet, **options)
+
+    result = run(model="learned", mpp=None, float32=False)
+
+    assert (result.encoded, result.files["a"].space.microns) == (0, round(0.9 * 224))
 
 
 def test_a_folder_takes_one_encoder_and_one_scale(run):

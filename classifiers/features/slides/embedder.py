@@ -33,6 +33,8 @@ class Embedder:
 
     def identified(self) -> "Embedder":
         """With the digest of its weights, and with a size and a scale. This loads the encoder."""
+        if self.digest:
+            return self
         encoder = self.load()
         size, mpp = self.size or encoder.layout.size, self.mpp or USUAL_MPP
         return Embedder(self.name, self.load, self.views, size, mpp, weights_digest(encoder))
@@ -46,8 +48,8 @@ class Embedder:
 class _Published(Embedder):
     def identified(self) -> Embedder:
         found = published_encoder(self.name)
-        mpp, digest = found.mpp or USUAL_MPP, weights_digest(found.encoder)
-        return Embedder(found.name, self.load, 1, found.tile_size, mpp, digest)
+        size, mpp = self.size or found.tile_size, self.mpp or found.mpp or USUAL_MPP
+        return Embedder(found.name, self.load, 1, size, mpp, weights_digest(found.encoder))
 
 
 def published_embedder(model: str) -> Embedder:

@@ -12,6 +12,7 @@ from classifiers.evaluation.triage import positive_classes
 from classifiers.inference.long_runs import quietly
 from classifiers.inference.prediction_folder import PredictionJob
 from classifiers.inference.scorer import Scorer
+from classifiers.inference.slides.diagnoses import sheet_to_score
 from classifiers.inference.slides.slide import SlideJob, described_anew, score_slide
 from classifiers.inference.slides.summary import OWN_COLUMNS, SlideSummary
 from classifiers.models.card import Card
@@ -30,7 +31,8 @@ def plan_cohort(card: Card, sources: Sequence[PathLike], given: PredictOptions) 
     """A job for each slide, which reads it as the model's training tiles were read."""
     paths = wsi.find_slides(sources)
     slides = dict(zip(wsi.slide_names(paths), paths, strict=True))
-    rows = {} if given.sheet is None else read_slide_sheet(given.sheet, slides, OWN_COLUMNS, slides)
+    sheet = None if given.sheet is None else sheet_to_score(given.sheet, None, sources)
+    rows = {} if sheet is None else read_slide_sheet(sheet, slides, OWN_COLUMNS, slides)
     scale = card.scale
     colour = set(filter(None, scale.colour.split("+")))
     if colour - {"srgb", scale.stain}:

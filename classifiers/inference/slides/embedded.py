@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -18,17 +19,16 @@ from classifiers.features.store import store_folder
 from classifiers.inference.slides.summary import OWN_COLUMNS
 from classifiers.learners.pretrained import parent_card
 from classifiers.models.model import load_model
+from classifiers.models.slides.model import SlideCard
 from classifiers.networks.architectures import Encoder
 from classifiers.networks.declared import declared
-from classifiers.networks.encoders import pooled_encoder
+from classifiers.networks.encoders import pooled_encoder, published_encoder
 from classifiers.recipes.recipe import Network
 from tiletrial_core.errors import InputError
 from tiletrial_core.files import PathLike
 from tiletrial_core.progress import note, progress
 from tiletrial_core.wording import few, first_few
 from wsi.sheet import SheetRow, read_slide_sheet
-
-__all__ = ["EmbeddedSlide", "Embedder", "FeatureCohort", "embedder_of", "gather_features"]
 
 
 @dataclass(frozen=True)
@@ -74,12 +74,37 @@ def embedder_of(network: Network, seed: int = 0, model: PathLike | None = None) 
     if card := parent_card(network):
         load = partial(_trained, Path(network.model).resolve())
         return Embedder(card.name, load, card.views, card.scale.tile_size, card.scale.mpp)
-    known = declared(network.model)
-    if model or network.stages == "published" or (network.stages == "auto" and known and known.mpp):
+    stages = "published" if model else network.stages
+    if stages == "published" or (stages == "auto" and _states_a_scale(network.model)):
         return published_embedder(network.model)
     # Other stages are another encoder, and must not pass for the published one by name.
     name = f"{Path(network.model).name} ({' and '.join(network.pooling)} of its stages)"
     return Embedder(name, partial(pooled_encoder, network, seed), network.views)
+
+
+def embedder_of_model(folder: PathLike, card: SlideCard) -> Embedder:
+    """What makes the features that a slide model learned from."""
+    if not (cutting := card.cutting):
+        raise InputError(
+            f"{folder} learned from feature files ({card.features.describe()}) that it cannot "
+            "make itself. Embed the slides as its training slides were, and give those files."
+        )
+    network = cutting.network
+    embedder = replace(embedder_of(network), size=cutting.size, mpp=cutting.mpp).identified()
+    if embedder.digest != card.features.digest:
+        raise InputError(
+            f"{network.model} does not give the features that {folder} learned from. Embed the "
+            "slides as its training slides were, and give those files."
+        )
+    return embedder
+
+
+def _states_a_scale(model: str) -> bool:
+    if known := declared(model):
+        return bool(known.mpp)
+    with suppress(InputError):  # Its stages need no published pooling.
+        return Path(model).exists() and bool(published_encoder(model).mpp)
+    return False
 
 
 def _trained(folder: Path) -> Encoder:

@@ -138,7 +138,7 @@ def test_a_tile_models_report_says_what_was_not_made_for_slides(frozen, tmp_path
     slides = [write_aperio(tmp_path / "clear.svs", clear, mpp=1)]
     slides += [write_slide(tmp_path / f"{name}.svs", seed=len(name)) for name in ("new", "relapse")]
     sheet = pd.DataFrame({"slide": ["clear", "new", "relapse"], "patient": ["901", "902", "4"]})
-    sheet["label"] = ["normal", "scc", "scc"]
+    sheet["Diagnosis"] = ["normal", "scc", "scc"]
 
     result = classifiers.predict(frozen.folder, slides, tmp_path / "out", sheet=sheet)
 
