@@ -7,7 +7,7 @@ import json
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 
 import sqlalchemy as sa
@@ -19,10 +19,12 @@ from reader_study.study.storage.events import Answered, Event, detail_of, event_
 from reader_study.study.storage.ledger import Ledger
 from reader_study.study.storage.skim import ANSWERS, Skim, skim
 from reader_study.study.storage.store import Store
+from tiletrial_core.progress import Advance, progress
 
 # Opening reads this many of the newest entries in full, and only skims those before them.
 READ_AT_ONCE = 1_000
 _IN_ONE_PIECE = 5_000
+_LONG = 200_000
 
 
 def entries(connection: sa.Connection, after: int, upto: int) -> Iterator[Entry]:
@@ -47,6 +49,13 @@ def _checked(
         if length < end:
             raise TamperedError(f"entry {length + 1} of the audit trail was deleted")
         yield from _with_events(connection, piece)
+
+
+def _progress(length: int) -> AbstractContextManager[Advance]:
+    """Shown only to someone who waits some seconds for it, and so not by a server."""
+    if length < _LONG or threading.current_thread() is not threading.main_thread():
+        return nullcontext(lambda steps: None)
+    return progress("Checking the audit trail", length)
 
 
 def _with_events(connection: sa.Connection, some: list[Entry]) -> Iterator[tuple[Entry, Event]]:
@@ -162,8 +171,11 @@ class Trail:
     def _replay(self, skimmed: Skim) -> Iterator[tuple[Entry, Event]]:
         """The whole chain up to the end of a skim, which must prove to have been true to it."""
         unmet, given = {entry.hash for entry in skimmed.entries}, Counter[str]()
-        with self._store.transaction() as connection:
-            for entry, event in _checked(connection, 0, "", skimmed.entries[-1].number):
+        length = skimmed.entries[-1].number
+        with self._store.transaction() as connection, _progress(length) as advance:
+            for entry, event in _checked(connection, 0, "", length):
+                if entry.number % _IN_ONE_PIECE == 0:
+                    advance(_IN_ONE_PIECE)
                 if entry.action not in ANSWERS and entry.hash not in unmet:
                     raise TamperedError(f"entry {entry.number} of the audit trail was replaced")
                 unmet.discard(entry.hash)
