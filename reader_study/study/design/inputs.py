@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from reader_study.statistics.endpoints import endpoint_named
 from reader_study.study.design.coding import PRIVATE_COLUMNS, codes, reader_codes, subgroups
 from reader_study.study.design.key.model import FILE_COLUMNS
 from reader_study.study.design.key.reading import panels_of, read_key, strata_of
@@ -109,6 +110,8 @@ def _as_trial(setup: Setup, source: str) -> Setup:
     )
     found = checked_endpoints(stated, setup.form, primary.name, source)
     named = (found.primary, *found.co_primary, *found.secondary)
+    if len(protocol.readers) < 2 and any(endpoint_named(x).joint for x in named if x):
+        raise InputError(f"{source}: agreement is between readers, so list two or more.")
     if protocol.design == "sequential" and "seconds" in named:
         raise InputError(
             f"{source}: in a sequential design the aided read is only a second look, which is "

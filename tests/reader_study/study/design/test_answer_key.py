@@ -193,6 +193,7 @@ TILES = {"slide": list("aabbcc"), "x": range(6), "grade": ["none"] * 4 + ["mild"
         (GRADE | {"truth": False}, {"model": {"grade": TRUTHS}}, "that column of the case table"),
         (GRADE, {"model": {"grade": ""}}, "no advice on grade for case '001'"),
         (GRADE, {"design": "sequential", "primary_endpoint": "seconds"}, "only a second look"),
+        (GRADE | {"truth": False}, {"readers": ["ann"]}, "list two or more"),
         (GRADE, {"primary_endpoint": "auc"}, "among: weighted_kappa"),
         (GRADE, {"margin": 5}, "must be less than 1"),
         (GRADE, {"co_primary": ["weighted kappa"]}, "is the primary endpoint"),
