@@ -13,6 +13,8 @@ _LITERALS = {
     *("BINUNICODE", "SHORT_BINUNICODE", "BINBYTES", "SHORT_BINBYTES"),
 }
 _TUPLES = {"EMPTY_TUPLE": 0, "TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3}
+# Text is cut short. A few bytes can ask for it to be joined or compared again, without end.
+_MAX_TEXT = 500
 # The name that a reference to something outside the pickle gets.
 OUTSIDE = "outside"
 
@@ -30,7 +32,8 @@ def read_pickle(file: BinaryIO) -> object:
     reader = _Reader()
     try:
         for operation, argument, _ in pickletools.genops(file):
-            reader.step(operation.name, argument)
+            is_text = isinstance(argument, str)
+            reader.step(operation.name, argument[:_MAX_TEXT] if is_text else argument)
         return reader.stack.pop()
     except (AttributeError, LookupError, TypeError) as error:
         raise ValueError("its pickle is damaged") from error
@@ -88,8 +91,7 @@ class _Reader:
             case "GLOBAL":
                 return argument.replace(" ", ".")
             case "STACK_GLOBAL":
-                # Cut short, or names that are joined again and again would double each time.
-                return ".".join(self._top(2))[:200]
+                return ".".join(self._top(2))[:_MAX_TEXT]
             case "BINPERSID":
                 return Call(OUTSIDE, self.stack.pop())
             case "REDUCE" | "NEWOBJ":

@@ -1,5 +1,6 @@
 """The files in saved-by-torch are PyTorch 2.14's, of the tensors and the network described here."""
 
+import io
 import pickle
 import shutil
 import zipfile
@@ -19,6 +20,7 @@ from classifiers.networks.architectures import Encoder
 from classifiers.networks.encoders import published_encoder, weights_digest
 from classifiers.networks.engines import Engine
 from classifiers.networks.weights.folder import read_weights
+from classifiers.networks.weights.inert_pickle import read_pickle
 from classifiers.networks.weights.torch_file import MAX_PICKLE_BYTES, mapped_torch_file
 from tests.classifiers.samples import FROZEN, QUICK, probabilities, read
 from tiletrial_core.errors import InputError
@@ -91,6 +93,10 @@ SHAPE, STRIDES, MILLION = b"K\x04K\x06\x86", b"K\x06K\x01\x86", b"J\x40\x42\x0f\
 def test_limits_hold(tmp_path, table, message):
     with pytest.raises(ValueError, match=message):
         mapped_torch_file(with_table(tmp_path, table))
+
+
+def test_long_text_is_cut_short_so_that_using_it_again_and_again_costs_nothing():
+    assert read_pickle(io.BytesIO(pickle.dumps(["a" * 10_000], 2))) == ["a" * 500]
 
 
 def test_a_file_that_would_have_to_be_unpacked_is_refused(tmp_path):
