@@ -9,21 +9,23 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import header, main, row
+from benchmarks.harness import data, header, main, row
+from benchmarks.models.embedding import least_cosine
 from benchmarks.models.peers import run_peer
 from benchmarks.models.seeded_weights import seeded_tile
-from classifiers.images.samples import squared
+from classifiers.images.samples import read_image, squared
 from classifiers.networks.backend import keras
 from classifiers.networks.declared import DECLARED
 from classifiers.networks.encoders import published_encoder
-from classifiers.networks.engines import Engine
+from classifiers.networks.engines import Engine, precisions_here
 from classifiers.networks.keras_graph import KerasGraph
 
 TOLERANCE = 1e-4
+TRAINED = "facebook/dinov2-small", "google/vit-base-patch16-224", "timm/resnet50.a1_in1k"
 
 
 def forms(scratch: Path, width: str = "real") -> None:
-    run_peer("encoder_forms_peer", scratch, width)
+    run_peer("encoder_forms_peer", "write_forms", scratch, width)
     header("Encoder", "Features", "Largest difference, OpenVINO", "Keras")
     tile, worst = seeded_tile(256), 0.0
     for name in (each.name for each in DECLARED if each.form):
@@ -41,5 +43,22 @@ def forms(scratch: Path, width: str = "real") -> None:
         sys.exit(f"An embedding differs by more than {TOLERANCE:g}.")
 
 
+def trained(scratch: Path) -> None:
+    """Real weights on real tiles, in each precision that this machine has."""
+    paths = sorted(data("tiles/lung").glob("*/*"))
+    tiles = np.array([read_image(str(path), 224) for path in paths[:: len(paths) // 12]])
+    np.save(given := scratch / "tiles.npy", tiles)
+    header("Encoder", "Precision", "Largest difference", "Least cosine")
+    for name in TRAINED:
+        run_peer("encoder_forms_peer", "write_trained", name, given, scratch / "expected.npy")
+        encoder, expected = published_encoder(name).encoder, np.load(scratch / "expected.npy")
+        for precision in precisions_here():
+            ours = np.array([*Engine(encoder, 1, precision).features(tiles)])
+            error = np.abs(ours - expected).max()
+            row(name, precision, f"{error:.0e}", f"{least_cosine(ours, expected):.5f}")
+            if precision == "float32" and not error <= TOLERANCE:
+                sys.exit(f"An embedding differs by more than {TOLERANCE:g}.")
+
+
 if __name__ == "__main__":
-    main(forms)
+    main(forms, trained)

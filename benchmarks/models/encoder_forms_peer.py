@@ -100,9 +100,9 @@ def from_transformers(name: str, folder: Path, narrow: bool) -> tuple[torch.Tens
     return tokens, 1 + getattr(own, "num_register_tokens", 0), weights
 
 
-def write_forms(output: Path, narrow: bool) -> None:
+def write_forms(scratch: str, width: str) -> None:
     """`forms.json` gets a line for each: its configuration, its tensors' shapes, its embedding."""
-    lines = []
+    output, narrow, lines = Path(scratch), width == "narrow", []
     for name in (*TIMM, *TRANSFORMERS):
         (folder := output / name).mkdir(parents=True, exist_ok=True)
         build = from_timm if name in TIMM else from_transformers
@@ -118,6 +118,20 @@ def write_forms(output: Path, narrow: bool) -> None:
     (output / "forms.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
+def write_trained(name: str, tiles: str, output: str) -> None:
+    """A real checkpoint's embeddings of tiles that have its size already."""
+    pixels = torch.from_numpy(np.load(tiles)).permute(0, 3, 1, 2) / 255
+    if name.startswith("timm/"):
+        model = timm.create_model(f"hf-hub:{name}", pretrained=True, num_classes=0).eval()
+        normalise = transforms.Normalize(*map(model.pretrained_cfg.get, ("mean", "std")))
+        np.save(output, model(normalise(pixels)))
+    else:
+        used = transformers.AutoImageProcessor.from_pretrained(name)
+        pixels = transforms.Normalize(used.image_mean, used.image_std)(pixels)
+        model = transformers.AutoModel.from_pretrained(name)
+        np.save(output, model(pixels).last_hidden_state[:, 0])
+
+
 if __name__ == "__main__":
     with torch.no_grad():
-        write_forms(Path(sys.argv[1]), narrow=sys.argv[2] == "narrow")
+        globals()[sys.argv[1]](*sys.argv[2:])
