@@ -129,7 +129,8 @@ def test_a_killed_run_resumes_to_the_very_same_model(cases, tmp_path, executable
     with pytest.raises(InputError, match="unfinished"):
         classifiers.load_model(tmp_path / "killed")
 
-    log = tiletrial(*arguments).stderr.splitlines()
+    device, *log = tiletrial(*arguments).stderr.splitlines()
+    assert device.startswith("Using the ")
     assert log[0].startswith("Resuming after epoch")
     assert all(line.startswith("Training") for line in log[1:]), "a library's log got through"
     whole = classifiers.train(cases, tmp_path / "whole", recipe, optimizer="sam")
