@@ -73,9 +73,11 @@ class Prediction(Shown):
         return {file.stem: _read(file) for file in files if file.exists()} | super().tables
 
     def summary(self) -> str:
-        findings = [each.text for each in self._blocks() if isinstance(each, Finding)]
+        lines = self._lines()
+        said = (x.text for x in self._blocks() if isinstance(x, Finding | Caution))
+        findings = [text for text in said if text not in lines]
         report = [f"External validation: {self.report}"] if self.validation else []
-        return "\n".join([*self._lines(), *findings, *report])
+        return "\n".join([*lines, *findings, *report])
 
     def _blocks(self) -> Sequence[Block]:
         return self.validation.blocks if self.validation else []

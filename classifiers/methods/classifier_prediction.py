@@ -92,5 +92,5 @@ def _on_slides(job: PredictionJob, members: Members) -> Prediction:
         seen=sum(each.tiles or 0 for each in summaries if each.seen),
         maybe_seen=sum(each.tiles or 0 for each in summaries if each.seen is None),
         unfamiliar=sum(each.unfamiliar_tiles or 0 for each in summaries),
-        notes=(how,) if tiles else (),
+        notes=(how, *result.notes) if tiles else (),
     )

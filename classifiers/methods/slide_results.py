@@ -1,7 +1,10 @@
 """What `predict` writes about whole slides, whether the model learned from tiles or from slides."""
 
+import shutil
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import get_args
 
 import pandas as pd
 
@@ -12,10 +15,11 @@ from classifiers.inference.prediction_folder import (
     Prediction,
     PredictionJob,
 )
+from classifiers.inference.slides.evidence import SLIDES_FOLDER
 from classifiers.inference.slides.summary import SlideSummary, slide_score_table, summary_table
 from classifiers.networks.engines import Precision
 from tiletrial_core.report import write_report
-from tiletrial_core.scores import write_scores
+from tiletrial_core.scores import SCORE, write_scores
 from tiletrial_core.tables.sheets import write_csv
 
 
@@ -28,6 +32,13 @@ def finish_slides(
     notes: Sequence[str] = (),
 ) -> Prediction:
     """Write the two tables of slides and, given labels, the report, which repeats the `notes`."""
+    if rule.calibrated:
+        summaries = [_of_slide_model(each, rule, job.output) for each in summaries]
+        # It computes in float32 itself, but its features may have been made in less.
+        used = {each.precision for each in summaries} - {"float32"}
+        precision = next((each for each in get_args(Precision) if each in used), precision)
+    if job.options.sheet is not None and not any(labels):
+        notes = [*notes, "There is no validation report, since the sheet gives no 'label'."]
     write_csv(summary_table(summaries), job.output / SLIDES_FILE)
     scores = slide_score_table(rule, summaries, labels)
     write_scores(scores, job.output / SLIDE_SCORES_FILE)
@@ -55,3 +66,14 @@ def finish_slides(
     report = validation_report(Validation.of(scores.assign(**counts), rule), list(notes))
     write_report(report, job.output)
     return replace(result, validation=report)
+
+
+def _of_slide_model(summary: SlideSummary, rule: SlideRule, output: Path) -> SlideSummary:
+    """With the scores by which `view` sorts, and without any earlier run's overlay."""
+    if not summary.overlay:
+        shutil.rmtree(output / SLIDES_FOLDER / summary.identity["slide"], ignore_errors=True)
+    if summary.failure:
+        return summary
+    scores = dict(zip(rule.classes, summary.scores, strict=True))
+    figures = {SCORE + name: round(score, 4) for name, score in scores.items()}
+    return replace(summary, figures=figures)

@@ -142,13 +142,14 @@ def test_a_killed_run_resumes_to_the_very_same_model(cases, tmp_path, executable
 def test_an_interrupted_encoding_goes_on_from_its_last_whole_image(
     cases, frozen, tmp_path, monkeypatch
 ):
+    monkeypatch.setenv("TILETRIAL_FEATURES", str(store := tmp_path / "store"))
     with monkeypatch.context() as patch:
         patch.setattr(frozen_module.Regression, "sums", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
-            classifiers.train(cases, tmp_path, FROZEN, folds=3)
-    (cache,) = (path for path in tmp_path.glob("unfinished/features-*") if not path.suffix)
+            classifiers.train(cases, tmp_path / "model", FROZEN, folds=3)
+    (cache,) = store.rglob("*.vectors")
     os.truncate(cache, cache.stat().st_size // 2 + 3)
-    result = classifiers.train(cases, tmp_path, FROZEN, folds=3)
+    result = classifiers.train(cases, tmp_path / "model", FROZEN, folds=3)
     assert np.array_equal(probabilities(result.scores), probabilities(frozen.scores))
 
 

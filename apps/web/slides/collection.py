@@ -75,7 +75,7 @@ def _scored_in(prediction: Path) -> list[Entry]:
     sheet = read_sheet(prediction / _SLIDE_TABLE, ("slide", "source"))
     sheet.require_values("slide", "source")
     rows = sheet.rows
-    columns = [column for column in rows if column.startswith(("share_", "max_"))]
+    columns = [column for column in rows if column.startswith(("share_", "max_", "score_"))]
     figures = {column: sheet.numbers(column) for column in columns}
     entries = [
         Entry(

@@ -79,6 +79,8 @@ def test_figures_are_those_of_the_new_labelled_slides_at_the_frozen_threshold(tm
     assert south["AUC"] == pytest.approx(metrics.roc_auc_score(truth[35:], stated[35:]))
     assert (north["Unfamiliar tissue"], south["Unfamiliar tissue"]) == pytest.approx((0.2, 0))
     assert tables["slide_scores"]["case"][7] == "007"
+    assert "a label that the model does not know (unsure)" in result.summary()
+    assert tables["slides"]["score_scc"][7] == pytest.approx(scores[7, 1], abs=1e-4)
     for page in (result.report.read_text(), result._repr_html_()):
         assert "trained on the slide or on its patient: 2 slides (000, 001)" in page
         assert "&lt;b&gt;North" in page

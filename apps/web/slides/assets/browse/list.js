@@ -60,6 +60,6 @@ function address({ name }) {
 }
 
 function orderName(figure) {
-  const [, kind, label] = figure.match(/^(share|max)_(.*)$/s);
-  return `By ${kind === "share" ? "share" : "highest score"} of ${label}`;
+  const [, kind, label] = figure.match(/^(share|max|score)_(.*)$/s);
+  return `By ${kind === "max" ? "highest score" : kind} of ${label}`;
 }
