@@ -107,7 +107,7 @@ def true_values(label: str) -> tuple[float, float]:
 @cache
 def pilots(label: str, tiles: int, noise: float) -> list[Pilot]:
     """Large ones, so that their own error is small, whose second arm is the study's."""
-    studies = drawn(AnswerStudy((1, noise), 30, 150, tiles), PILOTS, use=2)
+    studies = drawn(AnswerStudy((1, noise), 30, 1_000 if tiles == 1 else 400, tiles), PILOTS, use=2)
     return [from_pilot(each[SCALES[label]], endpoint_of(label), "", None) for each in studies]
 
 

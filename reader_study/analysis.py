@@ -141,6 +141,9 @@ def _sections(
 ) -> Sections:
     options, panel, primary = source.options, reads.panel, next(iter(margins))
     endpoints, classification, statistic = performance.measure_endpoints(reads, margins, options)
+    if source.protocol and source.protocol["design"] == "sequential":
+        # The aided read is only a second look, and would seem to save time.
+        endpoints.pop("seconds", None)
     groups = subgroups(reads, primary, statistic, options.fixed)
     grouped = [entry["column"] for entry in groups]
     found: Sections = {
@@ -200,6 +203,9 @@ def _provenance(source: Source, panel: Panel) -> dict[str, str]:
         digest = hashlib.sha256(np.ascontiguousarray(np.moveaxis(panel.scores, -1, 0)).data)
         digest.update(panel.truth.astype("<i8").tobytes())
         record["Analysed scores SHA-256"] = digest.hexdigest()
+    else:
+        digest = hashlib.sha256(b"".join(each.tobytes() for each in panel.conduct.values()))
+        record["Analysed reads SHA-256"] = digest.hexdigest()
     return record | {
         "tiletrial": version("tiletrial"),
         "Python": platform.python_version(),

@@ -36,7 +36,8 @@ def arm_colours(arms: Sequence[str]) -> dict[str, str]:
 def short(name: str, width: int = 18) -> str:
     """A name on one line of a figure. SVG has no way to write a control character."""
     name = "".join(character if character.isprintable() else " " for character in name)
-    return name if len(name) <= width else name[: width - 1] + "…"
+    # Long names often differ only at their end.
+    return name if len(name) <= width else f"{name[: width - 4]}…{name[-3:]}"
 
 
 @drawing

@@ -28,8 +28,8 @@ from tiletrial_core.wording import counted, few
 _VERBS = {
     "seconds": ("were faster", "were slower"),
     "deferred": ("deferred less often", "deferred more often"),
-    "agreement": ("agreed less", "agreed more"),
-    "agreement_at_cutoff": ("agreed less", "agreed more"),
+    "agreement": ("agreed with each other less", "agreed with each other more"),
+    "agreement_at_cutoff": ("agreed with each other less", "agreed with each other more"),
     "bias": ("answered lower", "answered higher"),
     "distance_from_advice": ("were nearer the advice", "were further from the advice"),
 }
@@ -76,7 +76,7 @@ def _co_primary(result: Results, claims: Mapping[str, Claim]) -> Iterator[str]:
     for name, claim in claims.items():
         endpoint = result["endpoints"][name]
         aim = f"no more than {claim['margin']:g} worse" if claim["margin"] else "better"
-        verdict = "is shown" if claim["shown"] else "is not shown"
+        verdict = "shows" if claim["shown"] else "does not show"
         test = "no test" if claim["p"] is None else f"one-sided {p_text(claim['p'])}"
         figures = "".join(
             f": {printed(each['means'][each['arm']])} against "
@@ -85,7 +85,7 @@ def _co_primary(result: Results, claims: Mapping[str, Claim]) -> Iterator[str]:
             for each in endpoint["comparisons"]
         )
         arm = in_arm(result["design"]["arms"][1])
-        yield f"That the {endpoint['title']} is {aim} {arm} {verdict} ({test}){figures}."
+        yield f"It {verdict} that the {endpoint['title']} is {aim} {arm} ({test}){figures}."
 
 
 def _one_arm(result: Results, primary: EndpointResult, subject: str) -> str:

@@ -377,3 +377,8 @@ class Results(Sections):
 
 def primary_of(result: Sections) -> EndpointResult:
     return result["endpoints"][result["primary_endpoint"]]
+
+
+def is_sequential(result: Results) -> bool:
+    """Whether each aided read went straight on from the unaided one."""
+    return bool(result["protocol"] and result["protocol"]["design"] == "sequential")

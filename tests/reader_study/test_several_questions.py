@@ -62,7 +62,7 @@ def test_an_endpoint_of_another_question_can_be_co_primary(result):
     shares = (NEXT["answer"] == "order IHC").groupby(NEXT["arm"]).mean()
     (found,) = result.values["endpoints"]["next:deferred"]["comparisons"]
     assert found["means"] == pytest.approx(shares.to_dict())
-    assert "That the share deferred in “next” is no more than 0.2 worse" in result.finding
+    assert "that the share deferred in “next” is no more than 0.2 worse" in result.finding
     own = result.values["other_questions"]["next"]["endpoints"]["deferred"]
     assert own["role"] == "co-primary"
 

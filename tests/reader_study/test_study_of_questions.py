@@ -47,6 +47,7 @@ def test_every_question_is_analysed_as_amended(study, result):
     assert found == pytest.approx(error)
     deferred = (asked["diagnosis"]["answer"] == "order IHC").sum()
     assert others["diagnosis"]["flow"]["deferred"] == values["flow"]["deferred"] == deferred > 0
+    assert "seconds" not in values["endpoints"]  # A second look is quicker, and saves no time.
     assert not any("planned reads" in text for text in values["cautions"])
 
 

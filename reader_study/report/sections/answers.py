@@ -70,6 +70,9 @@ def classical(result: Results) -> Iterator[Block]:
             "Exploratory, and over all reads. A mixed model's ratio is that for one reader and "
             "case, and lies further from 1."
         )
+        if answers := result.get("answers"):
+            right = "is on its side of the cut-off" if answers["cutoff"] else "equals it"
+            note = f"Against the reference, an answer is right if it {right}. {note}"
         yield Heading("Odds of a right answer")
         yield DataTable("Odds ratios of a right answer.", rows, note, "Odds ratios", P_FORMATS)
 

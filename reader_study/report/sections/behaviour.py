@@ -12,7 +12,7 @@ from reader_study.report.words import (
     in_brackets,
     span,
 )
-from reader_study.statistics.results import Inference, Results, primary_of
+from reader_study.statistics.results import Inference, Results, is_sequential, primary_of
 from tiletrial_core.report import Block, Chart, DataTable, Heading, printed
 
 _CHANGES = {
@@ -109,7 +109,7 @@ def _time(result: Results) -> Iterator[Block]:
         f"{printed(each['ratio'])}{in_brackets(each['ci'], each['p'])}."
         for each in times["comparisons"]
     )
-    if result["protocol"] and result["protocol"]["design"] == "sequential":
+    if is_sequential(result):
         note += " In this design the aided time is extra time, spent after the unaided read."
     yield DataTable("Seconds for one read.", rows, note, "Time", dict.fromkeys(rows[0], ".1f"))
 
@@ -148,9 +148,9 @@ def _agreement(result: Results) -> Iterator[Block]:
             "figures are for decisions, and are undefined if all decisions are alike."
         )
         if "answers" in result:
-            note = (
-                "Alpha is Krippendorff's. Kappa and the share agreeing count a near miss as a miss."
-            )
+            note = "Alpha is Krippendorff's."
+            if result["answers"]["scale"] == "ordinal":
+                note += " Kappa and the share agreeing count a near miss as a miss."
         yield DataTable("Agreement between readers.", rows, note, "Between readers")
     if within := result["agreement"]["within_readers"]:
         rows = [{"Reader": name, **_titled(found, _AGREEMENT)} for name, found in within.items()]

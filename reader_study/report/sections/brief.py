@@ -14,6 +14,7 @@ from reader_study.statistics.endpoints import endpoint_named
 from reader_study.statistics.results import (
     Comparison,
     Results,
+    is_sequential,
     primary_of,
 )
 from tiletrial_core.report import printed
@@ -52,7 +53,8 @@ def in_brief(result: Results) -> Iterator[str]:
         )
     if len(times := result["reading_time"].get("arms", {})) == 2:
         medians = (f"{own['median']:.1f} s {in_arm(name)}" for name, own in times.items())
-        yield f"The median read took {listed(medians)}."
+        extra = ", which was a second look" if is_sequential(result) else ""
+        yield f"The median read took {listed(medians)}{extra}."
     for model, found in result["standalone"].items():
         name = found.get("compared_on", result["primary_endpoint"])
         title, alone = result["endpoints"][name]["title"], found["endpoints"][name]

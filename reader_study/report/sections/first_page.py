@@ -52,7 +52,7 @@ def as_asked(result: Results) -> Iterator[str]:
         if question["unit"]:
             yield f"The unit is {question['unit']}."
         if question["condition"]:
-            yield question["condition"]
+            yield f"It was asked if {question['condition']}."
 
 
 def how_it_was_read(result: Results) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from reader_study.report.cells import reasons
 from reader_study.report.words import Row, contrast, span
-from reader_study.statistics.results import Inference, Misses, Results
+from reader_study.statistics.results import Inference, Misses, Results, is_sequential
 from tiletrial_core.report import Block, DataTable, Heading, Paragraph
 from tiletrial_core.scores.search import HIGH_POWER, LOOK_SECONDS, SCANNING_POWER
 from tiletrial_core.wording import counted
@@ -34,7 +34,7 @@ def section(result: Results) -> Iterator[Block]:
     ]
     if result["simulated"]:
         text.append("The tracks of simulated readers are random, and say nothing of people.")
-    if result["protocol"] and result["protocol"]["design"] == "sequential":
+    if is_sequential(result):
         text.append(
             "In this design an aided read includes the unaided look just before it, so a "
             "difference is what readers added once they saw the model."

@@ -165,7 +165,7 @@ def test_steiner_grades_without_truth(as_saved):
     # irrCAC linearises where we leave cases out.
     errors = [arm["se"] for arm in weighted["endpoints"]["agreement"]["arms"].values()]
     assert errors == pytest.approx([0.02434, 0.01957], rel=0.02)
-    assert plain["finding"].startswith("Readers agreed more in the arm “treatment”")
+    assert plain["finding"].startswith("Readers agreed with each other more in the arm “treatment”")
 
 
 def test_the_icc_of_six_experts(as_saved):

@@ -125,7 +125,7 @@ def test_agreement_is_the_same_from_long_and_wide_tables():
     first, second = (analyze(x, scale="ordinal") for x in (long, wide.reset_index()))
 
     assert first.finding == second.finding
-    assert first.finding.startswith("Readers agreed more with the model")
+    assert first.finding.startswith("Readers agreed with each other more with the model")
     assert any("pseudo-value" in getattr(block, "text", "") for block in first.document.blocks)
     pair = analyze(long, scale="ordinal", raters=["R1", "R2"])
     assert pair.finding.endswith("This holds for these readers only.")
