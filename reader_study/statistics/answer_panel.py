@@ -69,12 +69,17 @@ class AnswerPanel(Panel):
         return None if self.cutoff is None else spelt(self.levels, self.cutoff)
 
     @property
-    def endpoints(self) -> dict[str, Endpoint]:
+    def choices(self) -> dict[str, Endpoint]:
         has_truth = self.truth is not None
         found = answer_endpoints(self.scale, has_truth, self.advice is not None, self.cutoff_name)
-        if has_truth and self.fewest_readers < 3:
-            del found["agreement"]
         return found | self.conduct_endpoints
+
+    @property
+    def endpoints(self) -> dict[str, Endpoint]:
+        found = self.choices
+        if self.truth is not None and self.fewest_readers < 3:
+            del found["agreement"]
+        return found
 
     def only_reads(self, keep: Flags) -> Self:
         return replace(super().only_reads(keep), answers=np.where(keep, self.answers, np.nan))

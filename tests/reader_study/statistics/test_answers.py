@@ -268,3 +268,12 @@ def test_co_primary_endpoints_that_are_one_in_effect_have_the_power_of_one():
     alone = powered(margin=0.8)
     assert 0.2 < alone < 0.8
     assert powered(margin=0.8, co_primary={"seconds": 0.8}) == close(alone, abs=1e-3)
+
+
+@pytest.mark.parametrize(("readers", "said"), [(["R1", "R2"], "these readers only"), (["R1"], "")])
+def test_agreement_beside_a_truth_can_be_asked_of_few_readers(readers, said):
+    table = NUMBERS[NUMBERS["reader"].isin(readers)]
+    result = analyze(table, scale="continuous", primary="agreement")
+    alone = analyze(table.drop(columns="truth"), scale="continuous")
+    assert result.finding == alone.finding
+    assert said in result.finding
