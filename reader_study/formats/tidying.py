@@ -107,7 +107,8 @@ def _adopt_times(sheet: Sheet, options: Options, reading: Reading) -> None:
         return
     (name,), cells = found, sheet.rows[found[0]]
     if re.search(_UNIT, name_key(name)):
-        if (cells.str.fullmatch(r"[\d.,:]+") | cells.isin(NO_VALUE)).all():
+        # A slip among the numbers is then refused with its row.
+        if cells[~cells.isin(NO_VALUE)].str.match(r"[\d.]").mean() > 0.5:
             headers.adopt(sheet, name, "seconds")
     elif others == found and not (options.scale or {"truth", "score"} & set(sheet.rows)):
         yes = [Setting("column", f"seconds={name}")]
