@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
@@ -53,6 +53,9 @@ with _silenced(), temporarily(KERAS_BACKEND=chosen_backend(), **_memory):
         keras.config.set_epsilon(1e-7)
         keras.config.set_image_data_format("channels_last")
     jax_failure = _start_jax() if keras.backend.backend() == "jax" else ""
+    # On any backend, Keras loads it sooner or later, and its lines would then reach the user.
+    with suppress(ImportError):
+        import tensorflow  # noqa: F401
 
 
 def on_gpu() -> bool:

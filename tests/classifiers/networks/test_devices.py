@@ -83,5 +83,6 @@ print(np.allclose([*engines.Engine(tiny, 2, "float16").features(tiles)], exact, 
     command = [sys.executable, "-c", script]
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.stdout.split() == ["jax", "float32", "channels_last", "torch", "True"], done.stderr
-    assert done.stderr.count("The NVIDIA GPU is unused: JAX cannot start it (Unable to init") == 1
+    [said] = done.stderr.splitlines()
+    assert "The NVIDIA GPU is unused: JAX cannot start it (Unable to init" in said
     assert json.loads((tmp_path / "keras.json").read_text()) == theirs
