@@ -6,6 +6,7 @@ from classifiers.evaluation.metrics import macro_auc
 from classifiers.learners.calibration import log_loss
 from classifiers.learners.learner import Fit, Learner
 from classifiers.models.card import PrecisionTrial, Validated
+from classifiers.networks.architectures import EFFICIENTNET, ONNX
 from classifiers.networks.engines import Engine, Precision, precisions_here
 from tiletrial_core.progress import progress
 from tiletrial_core.stats.decisions import calibration
@@ -21,6 +22,8 @@ RULE = (
 )
 
 _MAX_CASES = 600
+# With a first stage in float32, these would round as before or be no faster than float32.
+_ROUNDED_THROUGHOUT = "vit", EFFICIENTNET, ONNX
 
 
 def try_precisions(
@@ -34,6 +37,8 @@ def try_precisions(
     sample = np.sort(np.random.default_rng(learner.seed).permutation(len(rows))[:_MAX_CASES])
     labels, trials = learner.dataset.labels[rows[sample]], []
     for precision in reversed(precisions_here()[1:]):
+        if precision == "part-bfloat16" and fit.encoder.layout.family in _ROUNDED_THROUGHOUT:
+            continue
         engine = Engine(fit.encoder, learner.recipe.network.views, precision)
         tried = np.empty_like(exact[sample])
         with progress(f"Checking {precision}", len(sample)) as advance:

@@ -16,7 +16,7 @@ from classifiers.models.familiarity import standardisation
 from classifiers.models.heads import Similarity
 from classifiers.networks.architectures import Encoder
 from classifiers.networks.devices import announce_device, keras_predicts
-from classifiers.networks.encoders import weights_digest
+from classifiers.networks.encoders import stage_widths, weights_digest
 from classifiers.networks.engines import Engine
 
 _INNER_FOLDS = 5
@@ -103,9 +103,16 @@ class FrozenLearner(Learner):
         chosen = np.sort(random.choice(rows, count, replace=False, p=chances / chances.sum()))
         sample = np.concatenate(list(self.features(self.encoder, chosen)))
         gamma = np.array([self.recipe.kernel.gamma], np.float32)
-        similarity = Similarity(*standardisation(sample), sample, gamma)
+        centre, deviation = standardisation(sample)
+        similarity = Similarity(centre, deviation * self._crowding, sample, gamma)
         sample[:] = similarity.directions(sample)[0]
         return similarity
+
+    @cached_property
+    def _crowding(self) -> np.ndarray:
+        """What to divide each feature by, so that a narrow stage counts as much as a wide one."""
+        widths = np.array(stage_widths(self.encoder) or [self._kept.width])
+        return np.sqrt(widths / widths.mean(), dtype=np.float32).repeat(widths)
 
     def _labelled(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for number, block in enumerate(self.features(self.encoder, rows)):

@@ -17,6 +17,7 @@ from tiletrial_core.settings import Settings
 MEASURED = "measurements"
 # The family of an encoder that came as a whole graph, and that only OpenVINO runs.
 ONNX = "onnx"
+EFFICIENTNET = "efficientnet"
 
 
 class Layout(Settings):
@@ -232,6 +233,37 @@ def _densenet(graph: Graph, x: Tensor, layout: Layout) -> Iterator[Stage]:
         x = graph.average_pool(graph.conv(x, f"features.transition{stage}.conv"))
 
 
+def _efficientnet_blocks(weights: Weights) -> list[tuple[str, int]]:
+    """Each block's name and stride."""
+    return [
+        (f"blocks.{group}.{index}", 1 if index else stride)
+        for group, stride in enumerate((1, 2, 2, 2, 1, 2, 1))
+        for index in _numbered(weights, f"blocks.{group}.{{}}.conv_dw.weight")
+    ]
+
+
+def _efficientnet(graph: Graph, x: Tensor, layout: Layout) -> Iterator[Stage]:
+    """Tan and Le 2019. A stage is a block's wide inner map, and the last is the network's own.
+
+    What a block hands on is linear and has a sixth of the channels, so its mean says less.
+    """
+    x = graph.silu(graph.batch_norm(graph.conv(x, "conv_stem", 2), "bn1"))
+    for block, stride in _efficientnet_blocks(graph.weights):
+        norms, widens = (f"{block}.bn{n}" for n in count(1)), graph.has(f"{block}.conv_pwl")
+        wide = x
+        if widens:
+            wide = graph.silu(graph.batch_norm(graph.conv(x, f"{block}.conv_pw"), next(norms)))
+        wide = graph.depthwise(wide, f"{block}.conv_dw", stride)
+        wide = graph.silu(graph.batch_norm(wide, next(norms)))
+        gate = graph.silu(graph.conv(graph.squeeze(wide), f"{block}.se.conv_reduce"))
+        y = graph.excite(wide, graph.conv(gate, f"{block}.se.conv_expand"))
+        y = graph.conv(y, f"{block}.conv_pwl" if widens else f"{block}.conv_pw")
+        y = graph.batch_norm(y, next(norms))
+        x = y if block.endswith(".0") else graph.add(x, y)
+        yield partial(graph.sequence, wide)
+    yield partial(graph.sequence, graph.silu(graph.batch_norm(graph.conv(x, "conv_head"), "bn2")))
+
+
 def _cnn43(graph: Graph, x: Tensor, layout: Layout) -> Iterator[Stage]:
     """Nanditha et al. 2022. Its first two dense layers are convolutions over the whole map."""
     for block in range(5):
@@ -247,6 +279,9 @@ def _cnn43(graph: Graph, x: Tensor, layout: Layout) -> Iterator[Stage]:
 FAMILIES = {
     "hrnet": Family("stage2.0.branches.0.0.conv1.weight", _hrnet, lambda weights: 4),
     "densenet": Family("features.norm5.weight", _densenet, lambda weights: 4),
+    EFFICIENTNET: Family(
+        "conv_stem.weight", _efficientnet, lambda weights: len(_efficientnet_blocks(weights)) + 1
+    ),
     "cnn43": Family("dense1.weight", _cnn43, lambda weights: 6),
     "vgg": Family("features.0.weight", _vgg, lambda weights: 5),
     "resnet": Family(

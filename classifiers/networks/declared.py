@@ -79,6 +79,7 @@ DECLARED = (
     Declared(name="dinov2-small", hub="facebook/dinov2-small"),
     Declared(name="dinov2-base", hub="facebook/dinov2-base"),
     Declared(name="densenet169", hub="timm/densenet169.tv_in1k"),
+    Declared(name="efficientnet-b0", hub="timm/efficientnet_b0.ra_in1k"),
     Declared(name="hrnet-w18", hub="timm/hrnet_w18.ms_aug_in1k"),
     Declared(name="resnet18", hub="timm/resnet18.a1_in1k"),
     Declared(name="resnet50", hub="timm/resnet50.a1_in1k"),

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from classifiers.networks.architectures import FAMILIES, Encoder, Layout
+from classifiers.networks.architectures import EFFICIENTNET, FAMILIES, Encoder, Layout
 from classifiers.networks.checkpoints import CNN43, TINY, cnn43_weights, tiny_weights
 from classifiers.networks.declared import DECLARED, Declared, Facts, declared
 from classifiers.networks.graph import Weights
@@ -71,12 +71,20 @@ def pooled_encoder(network: Network, seed: int = 0) -> Encoder:
     if network.stages == "published" or (network.stages == "auto" and for_slides):
         return source.published(network.size)
     whole, depth = source.whole(network.size)
-    early = _early_stages(depth)
+    early = _early_stages(whole.layout.family, depth)
     named = {"last": (depth,), "early": early, "auto": early}
     stages = named[network.stages] if isinstance(network.stages, str) else network.stages
     if not stages or max(stages) > depth:
         raise InputError(f"{network.model} has stages 1 to {depth}; correct 'network.stages'.")
     return _changed(network.model, whole, stages=stages, pooling=network.pooling)
+
+
+def stage_widths(encoder: Encoder) -> list[int]:
+    """How many features each stage gives, in their order. An ONNX file names no stages."""
+    if encoder.layout.family not in FAMILIES:
+        return []
+    _, maps = encoder.build(OpenVinoGraph(encoder.weights, batch=1))
+    return [each.shape[2] * len(encoder.layout.pooling) for each in maps]
 
 
 def weights_digest(encoder: Encoder) -> str:
@@ -172,8 +180,13 @@ def _is_onnx(model: str) -> bool:
     return model.lower().endswith(".onnx") and not Path(model).is_dir()
 
 
-def _early_stages(depth: int) -> tuple[int, ...]:
-    """Up to four stages, evenly spaced over the first two thirds: 2, 4, 6 and 8 of 12."""
+def _early_stages(family: str, depth: int) -> tuple[int, ...]:
+    """Up to four stages, evenly spaced over the first two thirds: 2, 4, 6 and 8 of 12.
+
+    EfficientNet's early blocks have few channels, so it gives them all.
+    """
+    if family == EFFICIENTNET:
+        return tuple(range(1, 2 * depth // 3 + 1))
     last = -(-2 * depth // 3)
     return tuple(sorted({-(-last * quarter // 4) for quarter in (1, 2, 3, 4)}))
 

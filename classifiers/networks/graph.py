@@ -54,10 +54,25 @@ class Graph(ABC):
     def conv(self, x: Tensor, layer: str, stride: int = 1, padded: bool = True) -> Tensor: ...
 
     @abstractmethod
+    def depthwise(self, x: Tensor, layer: str, stride: int) -> Tensor:
+        """A padded convolution of each channel by itself."""
+
+    @abstractmethod
     def batch_norm(self, x: Tensor, layer: str) -> Tensor: ...
 
     @abstractmethod
     def relu(self, x: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def silu(self, x: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def squeeze(self, x: Tensor) -> Tensor:
+        """Each channel's mean, as a map of one cell."""
+
+    @abstractmethod
+    def excite(self, x: Tensor, gate: Tensor) -> Tensor:
+        """`x * sigmoid(gate)`, where the gate is a map of one cell (Hu et al. 2018)."""
 
     @abstractmethod
     def max_pool(self, x: Tensor, size: int, padding: int) -> Tensor:

@@ -48,12 +48,13 @@ class KerasGraph(Graph):
         }
 
     def _weighted(self, kind: type, x: Tensor, parts: Weights, **options: Any) -> Tensor:
+        # PyTorch puts a kernel's output axis first, and Keras last, except in a depthwise one.
+        channels = (0, 1) if kind is layers.DepthwiseConv2D else (1, 0)
         layer = kind(dtype=self.policy, trainable=self.stage > self.frozen_stages, **options)
         output = layer(x)
         for (name, values), variable in zip(parts.items(), layer.weights, strict=True):
-            # PyTorch puts a kernel's output axis first, and Keras last.
             is_kernel = values.ndim in (2, 4)
-            axes = (*range(2, values.ndim), 1, 0) if is_kernel else tuple(range(values.ndim))
+            axes = (*range(2, values.ndim), *channels) if is_kernel else tuple(range(values.ndim))
             variable.assign(values.transpose(axes))
             self._variables[name] = variable, axes
         return output
@@ -68,21 +69,31 @@ class KerasGraph(Graph):
         return layers.Rescaling(gain.tolist(), offset.tolist(), dtype="float32")(x)
 
     def conv(self, x: Tensor, layer: str, stride: int = 1, padded: bool = True) -> Tensor:
+        filters = len(self.weights[f"{layer}.weight"])
+        options = {"filters": filters, "kernel_initializer": "zeros"}
+        return self._convolved(layers.Conv2D, x, layer, stride, padded, **options)
+
+    def depthwise(self, x: Tensor, layer: str, stride: int) -> Tensor:
+        kind = layers.DepthwiseConv2D
+        return self._convolved(kind, x, layer, stride, True, depthwise_initializer="zeros")
+
+    def _convolved(
+        self, kind: type, x: Tensor, layer: str, stride: int, padded: bool, **options: Any
+    ) -> Tensor:
         parts = self.parameters(layer)
-        filters, _, _, size = parts[f"{layer}.weight"].shape
+        size = parts[f"{layer}.weight"].shape[-1]
         if padded and stride > 1 and size > 1:
             # With a stride, Keras's "same" pads only the far edges; these weights expect all four.
             x = layers.ZeroPadding2D(size // 2, dtype=self.policy)(x)
         return self._weighted(
-            layers.Conv2D,
+            kind,
             x,
             parts,
-            filters=filters,
             kernel_size=size,
             strides=stride,
             padding="same" if padded and stride == 1 else "valid",
             use_bias=len(parts) > 1,
-            kernel_initializer="zeros",
+            **options,
         )
 
     def batch_norm(self, x: Tensor, layer: str) -> Tensor:
@@ -96,6 +107,15 @@ class KerasGraph(Graph):
 
     def relu(self, x: Tensor) -> Tensor:
         return layers.ReLU(dtype=self.policy)(x)
+
+    def silu(self, x: Tensor) -> Tensor:
+        return ops.silu(x)
+
+    def squeeze(self, x: Tensor) -> Tensor:
+        return layers.GlobalAveragePooling2D(keepdims=True, dtype=self.policy)(x)
+
+    def excite(self, x: Tensor, gate: Tensor) -> Tensor:
+        return x * ops.sigmoid(gate)
 
     def max_pool(self, x: Tensor, size: int, padding: int) -> Tensor:
         if padding:

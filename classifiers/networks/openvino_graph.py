@@ -77,6 +77,8 @@ class OpenVinoGraph(Graph):
         super().__init__(weights, with_maps)
         self.batch = batch
         self.first_stage: Tensor = None
+        # By a node's name. Reading a large map again for its means would add a fifth to the time.
+        self._squeezed: dict[str, Tensor] = {}
 
     def pixels(self, size: int, margin: int, gain: np.ndarray, offset: np.ndarray) -> Tensor:
         self.input = op.parameter([self.batch, size, size, 3], np.uint8)
@@ -94,12 +96,26 @@ class OpenVinoGraph(Graph):
         x = op.convolution(x, _shared(kernel), [stride, stride], pads, pads, [1, 1])
         return op.add(x, _per_channel(bias[0])) if bias else x
 
+    def depthwise(self, x: Tensor, layer: str, stride: int) -> Tensor:
+        kernel = self.take(f"{layer}.weight")[:, None]
+        pads = [kernel.shape[-1] // 2] * 2
+        return op.group_convolution(x, _shared(kernel), [stride, stride], pads, pads, [1, 1])
+
     def batch_norm(self, x: Tensor, layer: str) -> Tensor:
         parts = self.parameters(layer, "running_mean", "running_var").values()
         return op.batch_norm_inference(x, *parts, BATCH_NORM_EPSILON)
 
     def relu(self, x: Tensor) -> Tensor:
         return op.relu(x)
+
+    def silu(self, x: Tensor) -> Tensor:
+        return op.swish(x)
+
+    def squeeze(self, x: Tensor) -> Tensor:
+        return self._squeezed.setdefault(x.name, op.reduce_mean(x, [2, 3], True))
+
+    def excite(self, x: Tensor, gate: Tensor) -> Tensor:
+        return op.multiply(x, op.sigmoid(gate))
 
     def max_pool(self, x: Tensor, size: int, padding: int) -> Tensor:
         pads = [padding, padding]
@@ -115,7 +131,10 @@ class OpenVinoGraph(Graph):
         return op.add(x, y)
 
     def sequence(self, x: Tensor) -> Tensor:
-        return op.reshape(op.transpose(x, [0, 2, 3, 1]), [0, -1, x.shape[1]], True)
+        sequence = op.reshape(op.transpose(x, [0, 2, 3, 1]), [0, -1, x.shape[1]], True)
+        if x.name in self._squeezed:
+            self._squeezed[sequence.name] = self._squeezed[x.name]
+        return sequence
 
     def grid(self, x: Tensor) -> Tensor:
         side = math.isqrt(x.shape[1])
@@ -159,6 +178,8 @@ class OpenVinoGraph(Graph):
         return op.reshape(op.transpose(x, [0, 2, 1, 3]), [0, 0, -1], True)
 
     def mean(self, x: Tensor) -> Tensor:
+        if x.name in self._squeezed:
+            return op.reshape(self._squeezed[x.name], [0, -1], True)
         return op.reduce_mean(x, [1])
 
     def spread(self, x: Tensor) -> Tensor:

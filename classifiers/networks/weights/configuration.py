@@ -22,6 +22,7 @@ _TIMM_FAMILIES = {
     "vgg": r"vgg(11|13|16|19)(_bn)?",
     "resnet": r"(tv_|ssl_|swsl_)?resnet(18|26|34|50|101|152|200)|wide_resnet(50|101)_2",
     "densenet": r"(tv_)?densenet(121|161|169|201)",
+    "efficientnet": r"efficientnet_b[0-4]",
     "hrnet": r"hrnet_w(18|30|32|40|44|48|64)(_small_v2|_ssld)?",
     "vit": r"(vit|deit3?)_(?P<size>[a-z]+)_patch\d+_(224|384|(reg4_)?dinov2)",
 }
@@ -116,7 +117,8 @@ def how_to_state(model: str) -> str:
 def unsupported(model: str, reason: str) -> InputError:
     return InputError(
         f"{model} is not a supported encoder: {reason}. Supported are plain VGG, ResNet, HRNet, "
-        "DenseNet, ViT and DINOv2, as timm or transformers save them. Export any other to ONNX."
+        "DenseNet, EfficientNet, ViT and DINOv2, as timm or transformers save them. Export any "
+        "other to ONNX."
     )
 
 

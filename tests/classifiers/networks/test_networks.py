@@ -25,9 +25,10 @@ from tiletrial_core.errors import InputError
 Y, X = np.mgrid[:224, :224]
 WAVES = (127 + 120 * np.sin(np.dstack([X / 5 + Y / 11, X * Y / 900, Y / 7]))).astype(np.uint8)
 # The length and the largest of the pooled features of WAVES, from PyTorch 2.13 with timm 1.0.32
-# and transformers 5.27.1.
+# and transformers 5.27.1; EfficientNet's from PyTorch 2.14 with timm 1.1.
 ORIGINALS = {
     "dinov2-small": (41.8206, {68: 9.3379, 101: 7.1031, 318: -6.6471, 305: 5.814}),
+    "efficientnet-b0": (17.606, {801: 3.6461, 664: 3.0344, 1039: 2.9326, 203: 2.9088}),
     "resnet50": (6.0163, {341: 2.5013, 769: 1.7667, 125: 1.6648, 772: 1.4857}),
     "vgg16": (7.2739, {93: 4.0359, 471: 1.9253, 237: 1.8597, 286: 1.831}),
 }
@@ -215,7 +216,7 @@ def test_a_failed_download_trains_nothing(cases, tmp_path, tiletrial):
             "train", cases, "-o", tmp_path / "model", status=1, env=os.environ | changes
         )
         hub.shutdown()
-    assert done.stderr.startswith("Error: Could not download facebook/dinov2-small")
+    assert done.stderr.startswith("Error: Could not download timm/efficientnet_b0")
     assert not (tmp_path / "model").exists()
 
 
