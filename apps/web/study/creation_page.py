@@ -34,7 +34,8 @@ _COLUMNS = {
     "several rows of one case make a tray. With questions, each one's truth has its own column.",
     "assistance": "A row for each case. Columns: `case`, and `score_` with each class's name, as "
     "in `score_normal` and `score_scc`. Add `explanation` (a file) for the heat map of a tile, "
-    "or `overlay` for that of a slide.",
+    "or `overlay` for that of a slide. With questions, add `advice_` and each one's name, as in "
+    "`advice_grade`.",
 }
 
 

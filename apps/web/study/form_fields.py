@@ -38,6 +38,16 @@ def choice(widget: Callable[..., Typed], options: list[str]) -> Callable[..., Ty
     )
 
 
+def some_of(options: list[str]) -> Callable[..., Typed]:
+    """A box for any of the options, which gives those chosen one on each line."""
+
+    def widget(label: str, value: str, key: str) -> str:
+        chosen = [option for option in value.splitlines() if option in options]
+        return "\n".join(st.multiselect(label, options, chosen, key=key))
+
+    return widget
+
+
 def line(example: str) -> Callable[..., Typed]:
     return partial(st.text_input, placeholder=example)
 

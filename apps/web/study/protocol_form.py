@@ -18,7 +18,7 @@ from apps.web.study.form_fields import (
     number,
     one_of,
 )
-from apps.web.study.question_form import questions, show_questions
+from apps.web.study.question_form import question_settings, show_questions
 from reader_study.study.design.protocol import MAX_NAME, readers_from_lines
 from reader_study.study.session_state import Typed
 from tiletrial_core.errors import InputError
@@ -138,9 +138,6 @@ SECTIONS: dict[str, dict[str, Field]] = {
         ),
     },
     "Analysis": {
-        "primary_question": _trial(
-            "Primary question", line("its name; needed if there are several")
-        ),
         "primary_endpoint": _trial(
             "Primary endpoint", line("such as auc, weighted_kappa, absolute_error or seconds")
         ),
@@ -201,8 +198,7 @@ def settings(typed: dict[str, Typed], design: str) -> dict[str, object]:
     values: dict[str, object] = {"design": design}
     for title in SECTIONS:
         values |= filled(typed, _fields(title, design))
-    if listed := questions(typed, design):
-        values["questions"] = listed
+    values |= question_settings(typed, design)
     if "readers" not in values:
         raise InputError("Name the readers.")
     return values

@@ -18,6 +18,7 @@ from apps.web.study.form_fields import (
     names,
     number,
     one_of,
+    some_of,
 )
 from reader_study.study.design.questions.form import MAX_QUESTIONS
 from reader_study.study.session_state import Typed
@@ -32,6 +33,7 @@ _TYPES = {
 }
 # A question keeps its number while others are removed, and so keeps what was typed into it.
 _NUMBERS, _LAST_NUMBER = "question numbers", "last question number"
+_PRIMARY = "primary question number"
 _SOURCE = re.compile(
     r"(?:(?P<file>.+\.(?:csv|tsv|txt|xlsx)) *(?::|$) *)?"
     r"(?P<column>.*?)(?: *[*×] *(?P<factor>[\d.]+))?",
@@ -100,7 +102,6 @@ FIELDS: dict[str, dict[str, Field]] = {
     },
     "text": {"required": Field("Readers must write something", st.checkbox, False)},
 }
-_BY_OPTION = {"answers": Field("is one of", line("its options, with commas between"), read=names)}
 _BY_NUMBER = {
     "at_least": Field("is at least", line("a number"), read=number),
     "below": Field("and is below", line("a number"), read=number),
@@ -122,10 +123,24 @@ def show_questions(typed: dict[str, Typed], design: str) -> None:
         if len(numbers) < MAX_QUESTIONS and st.button("Add a question", key=f"add after {last}"):
             typed |= {_LAST_NUMBER: last + 1, _NUMBERS: " ".join([*numbers, str(last + 1)])}
             st.rerun()
+        if len(coded := _coded(typed)) > 1:
+            use = "a model would learn" if design in LABELLING else "the finding rests on"
+            box = partial(st.selectbox, format_func=partial(_name, typed))
+            kept(typed, _PRIMARY, Field(f"Primary question, which {use}", choice(box, coded)))
 
 
-def questions(typed: dict[str, Typed], design: str) -> list[dict[str, object]]:
-    """As the protocol lists them. One in which nothing was typed is left out."""
+def question_settings(typed: dict[str, Typed], design: str) -> dict[str, object]:
+    """The protocol's keys for its questions, if it has any."""
+    listed, coded = _questions(typed, design), _coded(typed)
+    if len(coded) > 1 and (primary := str(typed.get(_PRIMARY))) in coded:
+        return {"questions": listed, "primary_question": _name(typed, primary)}
+    if len(coded) > 1 and design not in LABELLING:
+        raise InputError("Choose the primary question, below the list of questions.")
+    return {"questions": listed} if listed else {}
+
+
+def _questions(typed: dict[str, Typed], design: str) -> list[dict[str, object]]:
+    """One in which nothing was typed is left out."""
     listed = []
     for place, own in enumerate(_numbers(typed), 1):
         prefix = _prefix(own)
@@ -144,7 +159,7 @@ def questions(typed: dict[str, Typed], design: str) -> list[dict[str, object]]:
 def _show_question(typed: dict[str, Typed], design: str, own: str, earlier: list[str]) -> None:
     _show_rows(typed, own, _EVERY)
     _show_rows(typed, own, _fields(typed, design, own))
-    parents = [each for each in earlier if _name(typed, each) and _type(typed, each) != "text"]
+    parents = [each for each in _coded(typed) if each in earlier]
     if parent := _parent(typed, own):
         parents = sorted({*parents, parent}, key=int)
     if parents:
@@ -176,7 +191,11 @@ def _fields(typed: dict[str, Typed], design: str, own: str) -> dict[str, Field]:
 
 
 def _condition(typed: dict[str, Typed], parent: str) -> dict[str, Field]:
-    return _BY_OPTION if _type(typed, parent) in ("choice", "grade") else _BY_NUMBER
+    if _type(typed, parent) not in ("choice", "grade"):
+        return _BY_NUMBER
+    texts = (str(typed.get(_prefix(parent) + key, "")).strip() for key in ("options", "defer"))
+    offered = dict.fromkeys(option for text in texts for option in names(text))
+    return {"answers": Field("is one of", some_of([*offered]), read=str.splitlines)}
 
 
 def _otherwise(typed: dict[str, Typed], own: str) -> dict[str, Field]:
@@ -187,6 +206,11 @@ def _otherwise(typed: dict[str, Typed], own: str) -> dict[str, Field]:
 
 def _numbers(typed: dict[str, Typed]) -> list[str]:
     return str(typed.get(_NUMBERS, "")).split()
+
+
+def _coded(typed: dict[str, Typed]) -> list[str]:
+    """The questions that have a name, and answers that can be counted."""
+    return [own for own in _numbers(typed) if _name(typed, own) and _type(typed, own) != "text"]
 
 
 def _parent(typed: dict[str, Typed], own: str) -> str:

@@ -1,5 +1,6 @@
 import shutil
 
+import pytest
 from playwright.sync_api import expect
 
 from apps.web.study import question_form
@@ -10,6 +11,7 @@ from reader_study.study.design.questions.question import Question
 from tests.apps.web.driver import PATIENCE_MS, RatingPage, Server, http_client, link_for, sign_in
 from tests.apps.web.study.test_staff_pages import click, shown_links
 from tests.reader_study.study.helpers import make_study, write_tables
+from tiletrial_core.errors import InputError
 
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -18,7 +20,9 @@ TABLES = {"cases": "cases.csv", "assistance": "scores.csv"}
 
 
 def test_the_form_has_every_key_of_the_protocol_with_its_default():
-    assert {*FIELDS, *TABLES, "design", "questions"} == set(Protocol.model_fields)
+    assert {*FIELDS, *TABLES, "design", "questions", "primary_question"} == set(
+        Protocol.model_fields
+    )
     of_a_type = {name for fields in question_form.FIELDS.values() for name in fields}
     assert {*of_a_type, "name", "type", "text", "when", "otherwise"} == set(Question.model_fields)
     for design in DESIGNS.keys() - {"labelling"}:
@@ -56,7 +60,11 @@ def test_what_is_typed_becomes_the_protocols_values():
 
 
 def test_what_is_typed_becomes_the_protocols_questions():
-    typed = {"readers": "ann\nbob\ncyd", "question numbers": "1 3 4", "primary_question": "grade"}
+    typed = {
+        "readers": "ann\nbob\ncyd",
+        "question numbers": "1 3 4",
+        "primary question number": "1",
+    }
     typed |= {"co_primary": "seconds, deferred = 0,05", "reference": "median"}
     grade = {"name": "grade", "options": "low, high", "defer": "IHC", "truth": "a.xlsx: Grade"}
     size = {
@@ -87,6 +95,9 @@ def test_what_is_typed_becomes_the_protocols_questions():
             otherwise=0.5,
         ),
     ]
+    assert protocol.primary_question == "grade"
+    with pytest.raises(InputError, match="Choose the primary question"):
+        settings(typed | {"primary question number": "2"}, "crossover")
     assert protocol.co_primary == {"seconds": 0, "deferred": 0.05}
     panel = Protocol(**settings(typed, "labelling"), cases="cases.csv")
     assert (panel.reference, len(panel.questions)) == ("median", 2)
@@ -158,9 +169,23 @@ def test_the_operator_makes_a_study_from_files_on_the_server_and_deletes_it(chro
         page.get_by_role("textbox", name="Case table", exact=True).fill(str(tmp_path / "cases.csv"))
         page.get_by_role("textbox", name="score table").fill(str(tmp_path / "scores.csv"))
         page.get_by_label("Readers, one on each line").fill("ann")
+        page.get_by_text("Add a question").dblclick(delay=60)
+        page.get_by_label("Name", exact=True).fill("kind")
+        page.get_by_label("Grades, the lowest first").fill("normal\nother\nscc")
+        page.get_by_label("Options that defer").fill("order IHC")
+        click(page, "Add a question")
+        second = page.locator(".st-key-question-2")
+        second.get_by_label("Name", exact=True).fill("why")
+        for box, option in (("Type", "Free text"), ("Ask only", "kind"), ("one of", "order IHC")):
+            second.get_by_role("combobox", name=box).click()
+            page.get_by_role("option", name=option).click()
+        page.keyboard.press("Escape")
         click(page, "Review the study")
         create(page)
         coordinator, ann = map(http_client, shown_links(page, 2))
+        kind, why = ann.get("/api/room").json()["briefing"]["questions"]
+        assert (kind["type"], why["type"]) == ("grade", "text")
+        assert (why["when"]["question"], why["when"]["answers"]) == ("kind", ["order IHC"])
         assert [who.get("/api/room").status_code for who in (coordinator, ann)] == [403, 200]
 
         click(page, "Study")
