@@ -82,10 +82,10 @@ export class Form {
     return [...lines.keys()].filter((name) => !this.#asked.some((part) => part.name === name));
   }
 
-  /** The class that the model scores highest, if it scores any. */
+  /** The class that the model scores highest. Of several questions, a heat map could be about any. */
   firstChoice(item) {
-    const scored = this.parts.filter(({ name, control }) => control.firstChoice && item.questions[name].advice !== null);
-    return scored.length === 1 ? scored[0].control.firstChoice(item.questions[scored[0].name].advice) : null;
+    const [only, another] = this.parts.filter(({ name }) => item.questions[name].advice !== null);
+    return only && !another ? only.control.firstChoice?.(item.questions[only.name].advice) : null;
   }
 
   changed(byKey, goOn = () => {}) {
