@@ -1,11 +1,13 @@
 """Tasks: mappings of the labels in a case table onto fewer classes."""
 
 from collections.abc import Mapping, Sequence
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from tiletrial_core.errors import InputError
 from tiletrial_core.names import name_key
+
+if TYPE_CHECKING:  # The server reads recipes, and starts without pandas.
+    import pandas as pd
 
 Task = Mapping[str, Sequence[str]]
 
@@ -21,7 +23,7 @@ TASKS: dict[str, Task] = {
 }
 
 
-def with_task_labels(cases: pd.DataFrame, task: Task, table: str | None = None) -> pd.DataFrame:
+def with_task_labels(cases: "pd.DataFrame", task: Task, table: str | None = None) -> "pd.DataFrame":
     """The cases with the task's classes as labels, and their own under `original_label`.
 
     A label that the task does not know is an error in a named `table`, and otherwise stays.
