@@ -57,8 +57,8 @@ READERS = {
 }
 
 
-def limit(kind, amount):
-    return lambda: resource.setrlimit(kind, (amount, amount))
+def limit(**amounts):
+    return lambda: [resource.setrlimit(getattr(resource, k), (x, x)) for k, x in amounts.items()]
 
 
 def is_whole(file):
@@ -100,7 +100,7 @@ def test_after_ctrl_c_and_a_full_disk_the_same_command_works_and_calls_nobody(
 
     if "-o out." not in command:
         interrupt(executable, command)
-    done = tiletrial(*command.split(), status=1, preexec_fn=limit(resource.RLIMIT_FSIZE, 1000))
+    done = tiletrial(*command.split(), status=1, preexec_fn=limit(RLIMIT_FSIZE=1000))
 
     assert re.findall(r"(?im)^.*?error", done.stderr) == ["Error"], done.stderr
     assert not Path(WRITERS[command]).exists()
@@ -128,8 +128,9 @@ def test_a_huge_file_is_named_within_caps_on_memory_and_time(tiletrial, workspac
     os.truncate(file, 20 * GIGABYTE)  # A sparse file: it takes no room.
     before = inputs()
 
-    cap = limit(resource.RLIMIT_DATA, 3 * GIGABYTE)
-    done = tiletrial(*READERS[file].split(), status=2, preexec_fn=cap, timeout=60)
+    # In CPU time, which a busy machine does not stretch.
+    caps = limit(RLIMIT_DATA=3 * GIGABYTE, RLIMIT_CPU=30)
+    done = tiletrial(*READERS[file].split(), status=2, preexec_fn=caps)
 
     assert done.stderr.startswith("Error: ")
     assert Path(file).name in done.stderr
