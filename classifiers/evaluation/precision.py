@@ -12,7 +12,6 @@ from tiletrial_core.progress import progress
 from tiletrial_core.stats.decisions import calibration
 
 MAX_AUC_CHANGE, MAX_ACCURACY_LOSS, MAX_LOG_LOSS_RISE = 0.002, 0.005, 0.005
-MIN_SAME_TOP_CLASS = 0.995
 # A few easy validation cases would pass any arithmetic, however far it moved the scores.
 CLOSE, MIN_CLOSE = 0.03, 0.95
 RULE = (

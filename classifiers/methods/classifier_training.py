@@ -2,17 +2,17 @@
 
 import shutil
 from dataclasses import replace
-from pathlib import Path
 
 import pandas as pd
 
 from classifiers.data.dataset import load_dataset
 from classifiers.data.splits import Split, plan_splits
+from classifiers.evaluation.fallback import Choice, Chooser
 from classifiers.evaluation.folds import FOLDS_FILE, check_decisions, triage_of
 from classifiers.evaluation.metrics import HEADLINE
-from classifiers.evaluation.outcomes import Outcome, evaluate, pooled_tests
+from classifiers.evaluation.outcomes import Outcome, pooled_tests
 from classifiers.evaluation.performance import Performance
-from classifiers.evaluation.precision import try_precisions, validate
+from classifiers.evaluation.precision import try_precisions
 from classifiers.evaluation.shortcuts import find_shortcuts
 from classifiers.images import quality
 from classifiers.inference import explanations
@@ -52,20 +52,25 @@ def train_classifier(job: TrainingJob) -> TrainingResult:
     hashes = {"data": dataset.digest(recipe.metadata), "starting_weights": weights_digest(encoder)}
     with job.claimed(KIND, VERSION, hashes, explain) as work:
         learner = job.learner(dataset, recipe, encoder, seed, work)
-        outcomes = [_fold_outcome(learner, split, explain) for split in splits[:-1]]
-        fit, last = evaluate(learner, splits[-1], familiarity=True)
+        chooser = Chooser(learner)
+        outcomes = [_fold_outcome(chooser, split, explain) for split in splits[:-1]]
+        last = chooser.choose(splits[-1])
         if explain:
-            _explain(learner, fit, splits[-1])
-        card = _card(learner, splits[-1], fit, last, hashes, scale)
+            _explain(learner, last.fit, splits[-1])
+        if last.learner is not learner:
+            note(f"{last.name} did better in validation, and is used. It scores more slowly.")
+            hashes["starting_weights"] = weights_digest(last.learner.encoder)
+        card, fit = _card(learner, splits[-1], last, hashes, scale), last.fit
         trained = Model(card, fit.encoder, fit.head, fit.familiarity)
-        return _publish(job, learner, trained, splits, [*outcomes, last])
+        return _publish(job, learner, trained, splits, [*outcomes, last.outcome])
 
 
-def _fold_outcome(learner: Learner, split: Split, explain: bool) -> Outcome:
+def _fold_outcome(chooser: Chooser, split: Split, explain: bool) -> Outcome:
+    learner = chooser.learner
     if outcome := Outcome.saved(learner.work, split):
         note(f"Resuming: {split.name} is done.")
         return outcome
-    fit, outcome = evaluate(learner, split, familiarity=True)
+    _, fit, outcome, _ = chooser.choose(split)
     if explain:
         _explain(learner, fit, split)
     outcome.save(learner, split)
@@ -86,26 +91,30 @@ def _explain(learner: Learner, fit: Fit, split: Split) -> None:
 def _training_set(learner: Learner, split: Split) -> TrainingSet:
     """A split's training set, joined with that of any trained model that it started from."""
     own = TrainingSet.of(learner.dataset.cases, learner.dataset.hashes, split.development)
-    parent = parent_card(learner.recipe.network)
-    return own | parent.trained_on if parent else own
+    network = learner.recipe.network
+    for model in filter(None, (network.model, network.fallback)):
+        if parent := parent_card(network.model_copy(update={"model": model})):
+            own |= parent.trained_on
+    return own
 
 
 def _card(
-    learner: Learner, split: Split, fit: Fit, outcome: Outcome, hashes: dict[str, str], scale: Scale
+    learner: Learner, split: Split, choice: Choice, hashes: dict[str, str], scale: Scale
 ) -> Card:
-    dataset, recipe = learner.dataset, learner.recipe
+    dataset, recipe, fit, outcome = learner.dataset, learner.recipe, choice.fit, choice.outcome
     # Only slides are ever scored in a lower precision.
     validated = outcome.validation_rows, outcome.validation
     trials = [] if recipe.photo or recipe.metadata else try_precisions(learner, fit, *validated)
     card = Card(
-        name=Path(recipe.network.model).name,
+        name=choice.name,
         classes=dataset.classes,
         preprocessing=fit.encoder.layout,
         views=recipe.network.views,
         scale=scale,
         precision="float32",
         precision_trials=tuple(trials),
-        validated=validate(dataset.labels[outcome.validation_rows], outcome.validation),
+        validated=choice.validated,
+        encoder_trials=choice.trials,
         recipe=recipe.model_dump(mode="json"),
         seed=learner.seed,
         hashes=hashes,

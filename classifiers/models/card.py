@@ -90,6 +90,13 @@ class PrecisionTrial(Settings):
     float32: Validated | None = None
 
 
+class EncoderTrial(Settings):
+    """An encoder that training tried, on the same validation cases as the others."""
+
+    name: str
+    validated: Validated
+
+
 class Threshold(Settings):
     """The probability from which an image, or a patient scored by `rule`, is called positive."""
 
@@ -124,6 +131,7 @@ class Card(BaseCard):
     precision: Precision
     precision_trials: tuple[PrecisionTrial, ...]
     validated: Validated | None = None
+    encoder_trials: tuple[EncoderTrial, ...] = ()
     metadata: tuple[Column, ...] = ()
     thresholds: dict[str, Threshold] = Field(default_factory=dict)
 

@@ -26,6 +26,7 @@ def card_blocks(card: Card) -> list[Block]:
         Finding(f"{card.name} tells apart {', '.join(card.classes)}."),
         DataTable("The model", rows, name="model"),
         *([validation_table(card, "Its test results are in report.html.")] * bool(card.validated)),
+        *([encoders_table(card, "")] * bool(card.encoder_trials)),
     ]
 
 
@@ -40,6 +41,13 @@ def validation_table(card: Card, note: str) -> DataTable:
     chosen = f". Slides are scored in {card.precision}" * card.takes_slides
     formats = {"AUC": ".4f", "Close probabilities": ".1%"}
     return DataTable(f"On validation cases{chosen}", rows, note, "validation", formats)
+
+
+def encoders_table(card: Card, note: str) -> DataTable:
+    """The validated figures of each encoder that was tried."""
+    rows = [{"Encoder": each.name, **_figures(each.validated)} for each in card.encoder_trials]
+    title = f"Encoders on validation cases. The model uses {card.name}"
+    return DataTable(title, rows, note, "encoders", {"AUC": ".4f"})
 
 
 def _figures(figures: Validated | None) -> dict[str, object]:

@@ -37,13 +37,18 @@ Schedule = Annotated[Literal["constant", "decay", "cosine", "steps"], _ANY_CASE]
 
 
 class Network(Settings):
-    """The encoder, and which of its outputs the classifier sees."""
+    """The encoder, and which of its outputs the classifier sees.
+
+    On fewer than `fallback_below` images, `train` holds a frozen encoder against its `fallback`.
+    """
 
     model: str = "resnet50"
     size: int = Field(default=224, ge=32, le=2048)
     stages: NamedStages | tuple[Annotated[int, Field(ge=1)], ...] = "last"
     pooling: tuple[Pooling, ...] = Field(default=("mean",), min_length=1)
     views: Literal[1, 2, 4, 8] = 1
+    fallback: str | None = None
+    fallback_below: int = Field(default=400, ge=0)
 
 
 class Augmentation(Settings):
@@ -253,8 +258,13 @@ def load_recipe(recipe: PathLike | Recipe) -> Recipe:
     if not path.is_file():
         raise InputError(f"No recipe '{recipe}'. Give a TOML file, or {_choices()}.")
     loaded = validated(Recipe, {"name": path.stem, **_inherited(path)}, path)
-    beside = path.parent / loaded.network.model
-    return loaded.changed(network={"model": str(beside.resolve())}) if beside.exists() else loaded
+
+    def found(model: str | None) -> str | None:
+        beside = model and (path.parent / model).exists()
+        return str((path.parent / str(model)).resolve()) if beside else model
+
+    models = {key: found(getattr(loaded.network, key)) for key in ("model", "fallback")}
+    return loaded.changed(network=models)
 
 
 def _inherited(path: Path) -> dict[str, Any]:
@@ -279,4 +289,7 @@ def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
     for key, value in changes.items():
         both_tables = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
         merged[key] = {**base[key], **value} if both_tables else value
+        if both_tables and key == "network" and "model" in value:
+            # Whoever names an encoder gets that one.
+            merged[key]["fallback"] = value.get("fallback")
     return merged

@@ -24,7 +24,9 @@ def settings_table(card: BaseCard, sections: Sequence[str], **more: object) -> D
         "method": recipe["method"],
         **{
             section: ", ".join(
-                f"{key} = {x}" for key, x in recipe[section].items() if x is not None
+                f"{key} = {x}"
+                for key, x in recipe[section].items()
+                if x is not None and (key != "fallback_below" or recipe[section]["fallback"])
             )
             for section in ("network", *sections, "split")
             if section != "network" or "features" not in more

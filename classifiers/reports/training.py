@@ -6,7 +6,7 @@ import numpy as np
 
 from classifiers.data.dataset import Dataset
 from classifiers.data.splits import Split
-from classifiers.evaluation import precision
+from classifiers.evaluation import fallback, precision
 from classifiers.evaluation.metrics import GRADE_TITLES, HEADLINE, TITLES, bounded, with_interval
 from classifiers.evaluation.outcomes import Outcome, pooled_tests
 from classifiers.evaluation.performance import Performance
@@ -15,7 +15,7 @@ from classifiers.images.samples import read_image
 from classifiers.inference.training_folder import TrainingJob
 from classifiers.learners.learner import Curve
 from classifiers.models.card import Card
-from classifiers.models.description import validation_table
+from classifiers.models.description import encoders_table, validation_table
 from classifiers.models.familiarity import unfamiliar_share
 from classifiers.recipes.recipe import Recipe
 from classifiers.reports import charts
@@ -139,6 +139,8 @@ def _training_blocks(card: Card, curves: dict[str, Curve]) -> Iterator[Block]:
         yield Heading("Training")
         caption = "Learning curves. The dot marks what was kept: the lowest validation loss."
         yield Chart(caption, charts.learning_curves(curves))
+    if card.encoder_trials:
+        yield encoders_table(card, fallback.RULE)
     yield validation_table(card, precision.RULE if card.precision_trials else "")
 
 

@@ -1,10 +1,13 @@
 """Synthetic tiles, slides and datasets, and recipes small enough for tests."""
 
+import json
+
 import cv2
 import numpy as np
 import pandas as pd
 import tifffile
 from PIL import Image
+from safetensors.numpy import save_file
 
 from classifiers import load_recipe
 from classifiers.data.dataset import Dataset
@@ -53,6 +56,34 @@ def write_slide(path, mpp=1.0, seed=1):
         metadata=None,
     )
     return path
+
+
+def write_efficientnet(folder, sight=1):
+    """A random EfficientNet of three blocks, as timm saves one. `sight` scales its first layer."""
+    random, weights = np.random.default_rng(0), {}
+
+    def conv(name, outputs, inputs, size, norm=None):
+        spread = (2 / (inputs * size**2)) ** 0.5
+        weights[f"{name}.weight"] = random.normal(0, spread, (outputs, inputs, size, size))
+        for part in ("weight", "bias", "running_mean", "running_var") if norm else ():
+            weights[f"{norm}.{part}"] = random.uniform(0.5, 1, outputs)
+
+    conv("conv_stem", 8, 3, 3, "bn1")
+    for block, inputs, wide in (("blocks.0.0", 8, 8), ("blocks.1.0", 4, 24), ("blocks.1.1", 4, 24)):
+        norms = (f"{block}.bn{number}" for number in (1, 2, 3))
+        if wide > inputs:
+            conv(f"{block}.conv_pw", wide, inputs, 1, next(norms))
+        conv(f"{block}.conv_dw", wide, 1, 3, next(norms))
+        conv(f"{block}.se.conv_reduce", 2, wide, 1)
+        conv(f"{block}.se.conv_expand", wide, 2, 1)
+        conv(f"{block}.conv_pwl" if wide > inputs else f"{block}.conv_pw", 4, wide, 1, next(norms))
+    conv("conv_head", 16, 4, 1, "bn2")
+    weights["conv_stem.weight"] *= sight
+    folder.mkdir()
+    save_file({name: np.float32(x) for name, x in weights.items()}, folder / "model.safetensors")
+    config = {"architecture": "efficientnet_b0", "mean": 0.5, "std": 0.25}
+    (folder / "config.json").write_text(json.dumps(config))
+    return folder
 
 
 def dataset_of(labels, groups):

@@ -8,7 +8,7 @@ from PIL import Image
 import classifiers
 from classifiers.features import store
 from classifiers.learners.frozen import FrozenLearner
-from tests.classifiers.samples import FROZEN, probabilities, texture
+from tests.classifiers.samples import FROZEN, probabilities, texture, write_efficientnet
 from tiletrial_core.cases import read_cases
 
 
@@ -48,3 +48,13 @@ def test_an_interrupted_encoding_goes_on_from_its_last_whole_image(
 
     assert encoded == [108, 54]
     assert np.array_equal(probabilities(result.scores), probabilities(frozen.scores))
+
+
+def test_a_narrow_stage_counts_as_much_as_a_wide_one(cases, tmp_path):
+    encoder = write_efficientnet(tmp_path / "encoder")
+    classifiers.train(cases, tmp_path / "model", FROZEN, model=str(encoder), folds=1)
+
+    basis = classifiers.load_model(tmp_path / "model").head.basis
+    narrow, wide = np.split(basis.landmarks**2, [2 * 8], axis=1)
+    assert wide.shape[1] == 2 * 24
+    assert narrow.sum() == pytest.approx(wide.sum(), rel=0.15)

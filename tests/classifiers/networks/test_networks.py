@@ -54,7 +54,7 @@ def test_pretrained_weights_give_the_originals_features_in_both_engines(model):
 
 def test_the_default_recipe_tells_real_lung_tissues_apart(shared_data, tmp_path):
     cases = read_cases(shared_data / "tiles/lung/cases.csv").drop_duplicates("slide")
-    result = classifiers.train(cases.groupby("label").head(15), tmp_path)
+    result = classifiers.train(cases.groupby("label").head(15), tmp_path, model="efficientnet-b0")
     assert len(result.scores) == 45
     assert result.metrics["auc"].estimate > 0.9
 
