@@ -1,7 +1,8 @@
 """The accuracy, speed and memory of `train` and `predict`.
 
-`slides:vgg16` or `training:resnet50` runs one network. `default:FOLDER` and `accuracy:FOLDER` also
-run the checkout of another release in that folder.
+`slides:vgg16` or `training:resnet50` runs one network. `beside:FOLDER` and `accuracy:FOLDER` also
+run the checkout of another release in that folder. `default:avx2` and `beside:FOLDER:avx2` stand
+for a CPU without bfloat16.
 """
 
 import hashlib
@@ -37,6 +38,8 @@ LUNG, SMALL_SLIDE = data("tiles/lung/cases.csv"), data("slides/CMU-1-Small-Regio
 ORAL, PHOTOS = data("tiles/oral"), data("photos/lesions")
 STRANGERS = ("chelsea", "coffee", "astronaut", "rocket", "brick", "grass", "page", "coins")
 JOB = sys.executable, "-m", "benchmarks.classifiers_peers"
+# Without the second, OpenVINO claims the bfloat16 that oneDNN then refuses.
+CAPS = {"uncapped": [], "avx2": ["ONEDNN_MAX_CPU_ISA=AVX2", "OV_CPU_MAX_ISA=AVX2"]}
 TRAINING_OPTIONS = {
     "default": [],
     "resnet50": ["--model", "resnet50", "--optimizer", "sam", "--epochs", "2"],
@@ -69,34 +72,50 @@ def trained(scratch: Path, network: str) -> Path:
     return scratch / network
 
 
-def default(scratch: Path, checkout: str | None = None) -> None:
-    """The default model beside its peers: `train` on the lung set, and `predict` on a slide."""
-    slide, model, scores = made_slide(scratch, 3, 3), scratch / "default", scratch / "scores"
-    caps = {"with bfloat16": [], "capped at AVX2": ["ONEDNN_MAX_CPU_ISA=AVX2"]}
-    for title, cap in caps.items() if cpu_has_bfloat16() else [("without bfloat16", [])]:
-        runs: dict[str, dict[str, Run]] = {"Train": {}, "Score a slide": {}}
-        if checkout:
-            theirs, output, start = scratch / "theirs", scratch / "their-scores", release(checkout)
-            runs["Train"][checkout] = start(*cap, TILETRIAL, "train", LUNG, "-o", fresh(theirs))
-            runs["Score a slide"][checkout] = start(
-                *cap, TILETRIAL, "predict", theirs, slide, "-o", fresh(output)
+def gains(title: str, ours: dict[str, Run], others: dict[str, tuple[str, Run]]) -> None:
+    header(f"Task, {title}", "Program", "Seconds", "Our gain", "CPU seconds", "Our gain")
+    for task, own in ours.items():
+        for name, done in (("Ours", own), others[task]):
+            row(
+                *(task, name, f"{done.seconds:.1f}", f"{done.seconds / own.seconds:.1f}×"),
+                *(f"{done.cpu_seconds:.1f}", f"{done.cpu_seconds / own.cpu_seconds:.1f}×"),
             )
-        start = partial(release(None), *cap)
-        ours = {
-            "Train": start(TILETRIAL, "train", LUNG, "-o", fresh(model)),
-            "Score a slide": start(TILETRIAL, "predict", model, slide, "-o", fresh(scores)),
-        }
-        runs["Train"]["Keras, scikit-learn"] = start(*JOB, "keras_ridge", model, LUNG)
-        runs["Score a slide"]["OpenSlide, Keras"] = start(
-            *JOB, "keras_slide", model, slide, scores / "scores.csv"
-        )
-        header(f"Task, {title}", "Program", "Seconds", "Our gain", "CPU seconds", "Our gain")
-        for task, own in ours.items():
-            for name, done in ({"Ours": own} | runs[task]).items():
-                row(
-                    *(task, name, f"{done.seconds:.1f}", f"{done.seconds / own.seconds:.1f}×"),
-                    *(f"{done.cpu_seconds:.1f}", f"{done.cpu_seconds / own.cpu_seconds:.1f}×"),
-                )
+
+
+def commands(folder: Path, slide: Path, checkout: str | None, cap: str) -> dict[str, Run]:
+    """`train` on the lung set, and `predict` on a slide."""
+    start = partial(release(checkout), *CAPS[cap], TILETRIAL)
+    model, scores = fresh(folder) / "model", folder / "scores"
+    return {
+        "Train": start("train", LUNG, "-o", model),
+        "Score a slide": start("predict", model, slide, "-o", scores),
+    }
+
+
+def capped(cap: str) -> str:
+    if CAPS[cap]:
+        return f"capped at {cap.upper()}"
+    return "with bfloat16" if cpu_has_bfloat16() else "without bfloat16"
+
+
+def default(scratch: Path, cap: str = "uncapped") -> None:
+    """The default model beside its peers, which run the same encoder in Keras."""
+    slide, folder = made_slide(scratch, 3, 3), scratch / "ours"
+    ours, start = commands(folder, slide, None, cap), partial(release(None), *CAPS[cap], *JOB)
+    ridge = start("keras_ridge", folder / "model", LUNG)
+    script = start("keras_slide", folder / "model", slide, folder / "scores/scores.csv")
+    peers = {"Train": ("Keras, scikit-learn", ridge), "Score a slide": ("OpenSlide, Keras", script)}
+    gains(capped(cap), ours, peers)
+
+
+def beside(scratch: Path, checkout: str | None = None, cap: str = "uncapped") -> None:
+    """The default model beside that of another release, on a slide of a thousand tiles."""
+    if not checkout:
+        return
+    slide = made_slide(scratch, 5, 4)
+    ours = commands(scratch / "ours", slide, None, cap)
+    theirs = commands(scratch / "theirs", slide, checkout, cap)
+    gains(capped(cap), ours, {task: (checkout, done) for task, done in theirs.items()})
 
 
 def accuracy(scratch: Path, checkout: str | None = None) -> None:
@@ -187,16 +206,16 @@ def memory(scratch: Path) -> None:
     header("Rows", "Command", "Seconds", "Peak MB")
     for rows in (10_000, 100_000):
         cases = write_tiles(scratch / str(rows), slides=rows // 100, per_class=(12, 15, 73))
-        commands = {}
+        runs = {}
         for method, text in recipes.items():
             (recipe := scratch / f"{method}.toml").write_text(text)
             options = "-o", scratch / "model", "--recipe", recipe
-            commands[f"`train`, {method}"] = "train", cases, *options
-        commands["`predict`"] = "predict", scratch / "model", cases, "-o", scratch / "predicted"
-        for title, command in commands.items():
+            runs[f"`train`, {method}"] = "train", cases, *options
+        runs["`predict`"] = "predict", scratch / "model", cases, "-o", scratch / "predicted"
+        for title, command in runs.items():
             done = run(TILETRIAL, *command)
             row(f"{rows:,}", title, f"{done.seconds:.0f}", f"{done.megabytes:.0f}")
 
 
 if __name__ == "__main__":
-    main(default, accuracy, unfamiliar, slides, training, memory)
+    main(default, beside, accuracy, unfamiliar, slides, training, memory)

@@ -7,12 +7,16 @@ from typing import Any
 
 import numpy as np
 from scipy import special
+from threadpoolctl import threadpool_limits
 
 from classifiers.data.splits import Split
 from classifiers.learners.calibration import fit_calibration
 from classifiers.learners.learner import Curve, Fit, Learner
 from classifiers.models.familiarity import Familiarity, reference_rows
 from tiletrial_core.files import replacing
+
+# Below this, BLAS's threads spend longer waiting for each other than they save.
+_CASES_FOR_THREADS = 2048
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,11 @@ class Outcome:
 
 def evaluate(learner: Learner, split: Split, familiarity: bool = False) -> tuple[Fit, Outcome]:
     """The calibrated fit of a split, and its scores. On request it learns its `familiarity`."""
+    with threadpool_limits(1 if len(split.development) < _CASES_FOR_THREADS else None, "blas"):
+        return _evaluate(learner, split, familiarity)
+
+
+def _evaluate(learner: Learner, split: Split, familiarity: bool) -> tuple[Fit, Outcome]:
     fit, dataset = learner.fit(split), learner.dataset
 
     rows = np.concatenate([part for part, _ in fit.held_out])

@@ -32,18 +32,22 @@ def try_precisions(
 
     `exact` has the float32 probabilities of the validation `rows`.
     """
-    heads = [head for part, head in fit.held_out for _ in part]
+    parts, heads = zip(*fit.held_out, strict=True)
+    head_of = np.repeat(np.arange(len(heads)), [*map(len, parts)])
     sample = np.sort(np.random.default_rng(learner.seed).permutation(len(rows))[:_MAX_CASES])
     labels, trials = learner.dataset.labels[rows[sample]], []
     for precision in reversed(precisions_here()[1:]):
         if precision == "part-bfloat16" and fit.encoder.layout.family in _ROUNDED_THROUGHOUT:
             continue
         engine = Engine(fit.encoder, learner.recipe.network.views, precision)
-        tried = np.empty_like(exact[sample])
+        tried, features = np.empty_like(exact[sample]), []
         with progress(f"Checking {precision}", len(sample)) as advance:
-            for place, features in enumerate(engine.features(learner.images(rows[sample]))):
-                tried[place] = heads[sample[place]].probabilities(features)
+            for each in engine.features(learner.images(rows[sample])):
+                features.append(each)
                 advance(1)
+        for number in np.unique(head_of[sample]):
+            own = head_of[sample] == number
+            tried[own] = heads[number].probabilities(np.array(features)[own])
         trials.append(judge(precision, labels, exact[sample], tried))
         if trials[-1].passed:
             break

@@ -15,7 +15,7 @@ from PIL import Image
 
 from classifiers.images.framing import in_place, outline_of, window
 from classifiers.images.samples import Sample, oriented
-from classifiers.models.heads import Head, Similarity
+from classifiers.models.heads import Head, Similarity, beside_an_engine
 from classifiers.networks.architectures import Layout
 from classifiers.networks.engines import Engine
 from classifiers.networks.graph import VARIANCE_FLOOR
@@ -37,7 +37,8 @@ def explained(
         if layout.outlines:
             yield features, outline(sample, layout)
             continue
-        evidence = class_activation(layout, head, features, maps)
+        with beside_an_engine():
+            evidence = class_activation(layout, head, features, maps)
         if sample.photo and layout.framing:
             whole = sample.photo.pixels
             marked = _highlighted(whole[window(whole, layout.framing)], evidence)

@@ -12,6 +12,7 @@ import numpy as np
 from classifiers.images.samples import Sample
 from classifiers.inference.explanations import explained
 from classifiers.models.card import Card
+from classifiers.models.heads import beside_an_engine
 from classifiers.models.model import Model, load_model
 from classifiers.networks.engines import Engine, Precision
 
@@ -42,9 +43,9 @@ class Scorer:
         model, engine = _compiled(self)
         if self.explain:
             for features, picture in explained(engine, model.encoder.layout, model.head, samples):
-                yield Scored(
-                    model.head.probabilities(features), model.unfamiliar(features), picture
-                )
+                with beside_an_engine():
+                    said = model.head.probabilities(features), model.unfamiliar(features)
+                yield Scored(*said, picture)
             return
         yield from starmap(Scored, model.scored(engine, samples))
 

@@ -1,11 +1,21 @@
 """Features to calibrated class probabilities, always in NumPy and at full precision."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, fields, replace
+from functools import cache
 
 import numpy as np
 from scipy import special
+from threadpoolctl import ThreadpoolController
 
 from classifiers.models.classical import Densities, Neighbours, Neurons, Selected, SupportVectors
+
+_thread_pools = cache(ThreadpoolController)
+
+
+def beside_an_engine() -> AbstractContextManager[object]:
+    """Keep NumPy on one thread. Its others spin after each product, on the engine's cores."""
+    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 @dataclass(frozen=True)

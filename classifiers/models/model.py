@@ -20,7 +20,7 @@ from classifiers.models.arrays import Images, Place, squares
 from classifiers.models.card import BaseCard, Card
 from classifiers.models.description import card_blocks
 from classifiers.models.familiarity import Familiarity
-from classifiers.models.heads import Head
+from classifiers.models.heads import Head, beside_an_engine
 from classifiers.networks.architectures import Encoder
 from classifiers.networks.engines import Engine
 from classifiers.networks.weights.safetensors_file import mapped_safetensors
@@ -109,8 +109,10 @@ class Model(Shown):
         inputs = (np.concatenate([own, x.metadata]) for own, x in zip(encoded, kept, strict=True))
         for block in map(np.array, batched(inputs, _IMAGES_AT_THE_HEAD)):
             known = self.familiarity
-            marks = known.unfamiliar(block).tolist() if known else [None] * len(block)
-            yield from zip(self.head.probabilities(block), marks, strict=True)
+            with beside_an_engine():
+                marks = known.unfamiliar(block).tolist() if known else [None] * len(block)
+                probabilities = self.head.probabilities(block)
+            yield from zip(probabilities, marks, strict=True)
 
     def unfamiliar(self, features: np.ndarray) -> bool | None:
         """Whether the image with these features is unlike the training images, if that is known."""

@@ -23,7 +23,7 @@ def test_a_fallback_that_validates_better_makes_the_folds_and_the_model(
     card = classifiers.load_model(tmp_path).card
     own, fallback = card.encoder_trials
     assert (own.name, fallback.name, card.name) == ("blind", "tiny", "tiny")
-    assert own.validated.accuracy < 0.5
+    assert own.validated.log_loss == pytest.approx(np.log(3), abs=0.01)
     assert fallback.validated == card.validated
     assert card.hashes["starting_weights"] == weights_digest(pooled_encoder(FROZEN.network))
     assert np.array_equal(probabilities(result.scores), probabilities(frozen.scores))

@@ -29,7 +29,8 @@ def test_a_stored_model_gives_the_same_scores_and_marks(stored, tmp_path, model)
     prediction = classifiers.predict(stored / model, stored / "tiles/cases.csv", tmp_path)
 
     pd.testing.assert_frame_equal(read(prediction.scores)[[*expected]], expected, atol=1e-4)
-    assert {*expected["seen"]} == {*expected["unfamiliar"]} == {False, True}
+    assert {*expected["seen"]} == {False, True}
+    assert expected["unfamiliar"].any() == (model != "tuned")
 
 
 def test_a_stored_model_keeps_its_trials_and_its_faster_precision(stored, tmp_path):
