@@ -122,6 +122,7 @@ def bfloat16(scratch: Path, *names: str) -> None:
 
 
 def avx2(scratch: Path, *names: str) -> None:
+    """This flatters us where there is AVX-512: OpenVINO's MLAS kernels ignore every cap."""
     print("\nBoth sides capped at AVX2, so without bfloat16.")
     with patch.dict(os.environ, AVX2):
         _compare(scratch, names, ["float32"])

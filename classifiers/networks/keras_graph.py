@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from classifiers.networks.architectures import ONNX, Encoder
-from classifiers.networks.backend import keras
+from classifiers.networks.backend import keras, on_gpu
 from classifiers.networks.batch_norm import BatchNorm
 from classifiers.networks.graph import BATCH_NORM_EPSILON, VARIANCE_FLOOR, Graph, Tensor, Weights
 from tiletrial_core.errors import InputError
@@ -171,6 +171,8 @@ class KerasGraph(Graph):
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
         _, length, width = query.shape
+        if self.policy == "mixed_float16" and not on_gpu():  # JAX has no such kernel for a CPU.
+            query, key, value = (ops.cast(x, "float32") for x in (query, key, value))
         parts = (
             ops.reshape(x, (-1, x.shape[1], heads, width // heads)) for x in (query, key, value)
         )

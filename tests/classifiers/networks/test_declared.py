@@ -1,5 +1,3 @@
-"""forms.json is from timm 1.0.32 and transformers 5.27.1, by benchmarks.models.encoder_forms."""
-
 import json
 import shutil
 from hashlib import sha1
@@ -13,7 +11,7 @@ from huggingface_hub import constants
 from safetensors.numpy import save_file
 
 import classifiers
-from benchmarks.models.seeded_weights import seeded_tensor, seeded_tile
+from benchmarks.models.seeded_weights import seeded_tile
 from classifiers.images.samples import squared
 from classifiers.networks.backend import keras
 from classifiers.networks.declared import DECLARED, declared
@@ -21,26 +19,11 @@ from classifiers.networks.encoders import pooled_encoder, published_encoder, wei
 from classifiers.networks.engines import Engine
 from classifiers.networks.keras_graph import KerasGraph
 from classifiers.recipes.recipe import Network
+from tests.classifiers.networks.forms import FORMS, write_form
 from tests.classifiers.samples import FROZEN
 from tiletrial_core.errors import InputError, TiletrialError
 
-FORMS = json.loads(Path(__file__).with_name("forms.json").read_text())
 TILE = seeded_tile(256)
-
-
-def write_form(folder, name, shards=1, **config):
-    form = FORMS[name]
-    folder.mkdir(parents=True)
-    (folder / "config.json").write_text(json.dumps(form["config"] | config))
-    files = [f"model-{n + 1}-of-{shards}.safetensors" for n in range(shards)]
-    files = files if shards > 1 else ["model.safetensors"]
-    places = {key: files[n % shards] for n, key in enumerate(form["shapes"])}
-    for file in files:
-        keys = [key for key in places if places[key] == file]
-        save_file({key: seeded_tensor(key, form["shapes"][key]) for key in keys}, folder / file)
-    if shards > 1:
-        (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": places}))
-    return str(folder)
 
 
 def embedding(encoder):

@@ -8,6 +8,7 @@ import pytest
 from classifiers.networks import devices
 from classifiers.networks.installation import chosen_backend
 from classifiers.networks.openvino_graph import cpu_has_bfloat16
+from tests.classifiers.networks.forms import write_form
 
 
 @pytest.fixture
@@ -73,10 +74,11 @@ print(keras.backend.backend(), layer.dtype, layer.data_format, os.environ["KERAS
 import numpy as np
 from classifiers.networks import encoders, engines
 tiles = np.random.default_rng(0).integers(0, 256, (40, 32, 32, 3), np.uint8)
-tiny = encoders.pooled_encoder(encoders.Network(model="tiny", size=32))
+folder = {write_form(tmp_path / "virchow2", "virchow2")!r}
+tiny = encoders.pooled_encoder(encoders.Network(model=folder, size=42, stages="published"))
 exact = [*engines.Engine(tiny, 2).features(tiles)]
 engines.keras_predicts = lambda: True
-print(np.allclose([*engines.Engine(tiny, 2, "float16").features(tiles)], exact, 0.01, 0.01))
+print(np.allclose([*engines.Engine(tiny, 2, "float16").features(tiles)], exact, 0.02, 0.02))
 """
     changes = {"KERAS_HOME": tmp_path, "PATH": tmp_path, "KERAS_BACKEND": "torch"}
     environment = os.environ | changes | {"JAX_PLATFORMS": "absent", "CUDA_VISIBLE_DEVICES": "0"}
