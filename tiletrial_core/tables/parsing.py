@@ -92,7 +92,7 @@ def worksheet_grids(
 
 def workbook_sheets(path: Path) -> dict[str, list[list[str]]]:
     """Every worksheet by name, as rows of text from cell A1. Merged cells each hold their value."""
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError, CalamineWorkbook, CellError
 
     content = io.BytesIO(read_bytes(path, MAX_TABLE_BYTES))
     try:
@@ -117,7 +117,11 @@ def workbook_sheets(path: Path) -> dict[str, list[list[str]]]:
                     f"{path}: with the sheet {name!r}, which ends in row {bottom + 1:,}, it has "
                     f"over {MAX_WORKBOOK_CELLS:,} cells. Delete stray ones, or save it as CSV."
                 )
-            rows = [list(map(_cell_text, row)) for row in sheet.to_python(skip_empty_area=False)]
+            # A broken formula reads as it does in a CSV file, such as #REF!, and not as no value.
+            rows = [
+                [cell.value if isinstance(cell, CellError) else _cell_text(cell) for cell in row]
+                for row in sheet.to_python(skip_empty_area=False, preserve_errors=True)
+            ]
             sheets[name] = _unmerged(rows, ranges)
         return sheets
     except (CalamineError, zipfile.BadZipFile) as error:
