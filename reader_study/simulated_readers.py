@@ -81,7 +81,7 @@ class _Reader(NamedTuple):
         classes = question.options if is_listed else self.setup.classes
         if truth is None:
             truth = classes[int(self._chance(question, step) * len(classes))]
-        evidence = self.skill * (np.array(classes) == truth)
+        evidence = self.skill * self._plainness(question, step) * (np.array(classes) == truth)
         evidence += self._noise(step, len(classes), *[question.name] * is_listed)
         if advice is not None:
             is_name = isinstance(advice, str)
@@ -92,6 +92,17 @@ class _Reader(NamedTuple):
         percentages = dict(zip(classes, (100 * softmax(evidence)).round().tolist(), strict=True))
         is_scale = self.setup.form.type_of(question).kind == "scale"
         return percentages[str(question.positive)] if is_scale else percentages
+
+    def _plainness(self, question: Question, step: Step) -> int:
+        """A case that lies three grades from benign is seldom called so."""
+        truths = self.setup.truths_of(step.case)
+        distances = [
+            abs(x.options.index(str(truths[x.name])) - x.options.index(x.otherwise))
+            for x in self.setup.form.coded
+            if x.when and x.when.question == question.name and x.name in truths
+            if x.type == "grade" and isinstance(x.otherwise, str)
+        ]
+        return max([1, *distances])
 
     def _on_a_scale(
         self, question: Question, step: Step, truth: Part | None, advice: Part | None
