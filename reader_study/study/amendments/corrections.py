@@ -30,6 +30,8 @@ def corrections(setup: Setup, case: Case, labels: Mapping[str, str]) -> list[Cor
             listed = name if setup.protocol.questions else ""
             made.append(Correction(listed, _spelt(was), _spelt(now)))
             after = with_truth(setup, after, made[-1].now, name)
+    if problem := setup.form.contradiction(after.truths):
+        raise InputError(f"In case {case.code}, {problem}. Correct both in one amendment.")
     if not made:
         truths = " and ".join(_spelt(setup.truth_of(case, name)) for name in labels)
         raise InputError(f"The reference of case {case.code} is already {truths}.")

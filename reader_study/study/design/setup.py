@@ -192,11 +192,6 @@ class Setup:
             if several_names(reader.name)
         ]
         primary = self.primary_question
-        if self.primary_endpoint and primary.when and primary.otherwise is None:
-            found.append(
-                f"The primary question is asked only if {primary.when}, so the arms may be "
-                "compared on different cases. `otherwise` gives it an answer for every case."
-            )
         if primary.advice is False and any(each.advice for each in self.form.coded):
             found.append(
                 f"Aided readers get no advice on the primary question, {primary.name}. If the "

@@ -123,9 +123,8 @@ def _votes(setup: Setup, question: Question, given: Sequence[Sequence[Value | No
     places = {name: float(place) for place, name in enumerate(names)}
 
     def vote(value: Value | None) -> float:
-        called = (
-            None if value is None else call(question, setup.form.parts(value).get(question.name))
-        )
+        parts = {} if value is None else setup.form.counted(setup.form.parts(value))
+        called = call(question, parts.get(question.name))
         return called if isinstance(called, float) else places.get(called or "", math.nan)
 
     table = np.array([[vote(value) for value in values] for values in given])

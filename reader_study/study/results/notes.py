@@ -22,7 +22,7 @@ def conduct_notes(study: Records) -> list[str]:
     replacements = (x for _, x in ledger.amendments if isinstance(x, events.ReaderReplaced))
     kept_at_first = {event.replaces for event in replacements if not event.discard}
     for code, work in works.items():
-        given = sum(not answer.practice for answer in work.in_order)
+        given = work.first_reads
         if work.withdrawn and not work.replaced_by:
             fate = "were discarded" if work.discarded else "are kept"
             notes.append(f"Reader {code} withdrew; their {given:,} answers {fate}.")

@@ -49,12 +49,7 @@ def results_of(study: Records) -> StudyResults:
     with study.trail.reading():
         setup, ledger = study.setup, study.ledger
         reads, tracked = counted_reads(study), tracked_reads(study)
-        made = {
-            code: sum(
-                not (answer.practice or answer.repeat) for answer in ledger.work[code].in_order
-            )
-            for code in sorted(setup.readers)
-        }
+        made = {code: ledger.work[code].first_reads for code in sorted(setup.readers)}
         discarded = sum(count for code, count in made.items() if ledger.work[code].discarded)
         notes = [*design_notes(study), *conduct_notes(study)]
         amendments = amendments_of(study)

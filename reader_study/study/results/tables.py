@@ -75,7 +75,6 @@ def question_results(
     for question in sorted(setup.form.coded, key=lambda x: x.name != setup.primary_question.name):
         assert question.type != "text"
         table = _ratings(setup, question, reads).merge(readers, "left", "reader")
-        is_complete = not question.when or question.otherwise is not None
         found.append(
             QuestionResults(
                 name=question.name,
@@ -88,7 +87,7 @@ def question_results(
                 cutoff=question.cutoff,
                 has_truth=question.truth is not False,
                 condition=question.condition,
-                planned_reads=planned if is_complete else None,
+                planned_reads=planned if setup.form.counts_every_read(question) else None,
                 ratings=table if searched is None else table.merge(searched, "left", list(KEY)),
             )
         )
@@ -109,6 +108,7 @@ def _ratings(setup: Setup, question: Question, reads: list[Read]) -> pd.DataFram
     reads = [x for x in reads if x.key[-1] == "human" or question.advice is not False]
     form, may_defer = setup.form, setup.form.may_defer(question)
     reads = [x for x in reads if name in x.parts or (may_defer and form.defers(question, x.parts))]
+    advised = {x.key[2]: x.parts.get(name) for x in reads if x.key[-1] == "model"}
     rows = [(*x.key, *cells(x.parts.get(name)), x.position, x.seconds) for x in reads]
     kind = str if question.type in ("choice", "grade") else float
     table = pd.DataFrame(rows, columns=[*KEY, "kind", *given, "position", "seconds"])
@@ -121,8 +121,9 @@ def _ratings(setup: Setup, question: Question, reads: list[Read]) -> pd.DataFram
         cases.insert(1, "truth", pd.Series(truths, dtype=str if is_confidence else kind))
     if question.advice is False:
         return table.merge(cases, "left", "case")
-    shown = [cells(setup.advice_on(case).get(name)) for case in setup.counted_cases]
-    cases[advice] = pd.DataFrame(shown, dtype=kind)
+    cases[advice] = pd.DataFrame(
+        [cells(advised.get(x)) for x in cases["case"].tolist()], dtype=kind
+    )
     table = table.merge(cases, "left", "case")
     table.loc[table["arm"] != AIDED, advice] = float("nan")
     return table

@@ -136,6 +136,11 @@ class Work:
     def in_order(self) -> list[Answer]:
         return self._all().in_order
 
+    @property
+    def first_reads(self) -> int:
+        """Its answers without practice and repeats, as a report counts them."""
+        return sum(not (answer.practice or answer.repeat) for answer in self.in_order)
+
     def note(self, event: events.Answered, time: float) -> None:
         self.given += 1
         self.latest = event.case, event.arm, event.repeat

@@ -89,6 +89,22 @@ def test_simulated_readers_answer_every_type_in_a_crossover_with_repeats(tmp_pat
     assert (ki67["advice"].notna() == (ki67["arm"] == "aided")).all()
 
 
+def test_advice_that_rules_a_question_out_counts_as_its_otherwise(tmp_path):
+    write_tables(tmp_path, 6)
+    write_answers(tmp_path)
+    model = pd.read_csv(tmp_path / "scores.csv")
+    model["grade"] = model["diagnosis"].map({"scc": "severe", "other": "mild"})
+    model.to_csv(tmp_path / "scores.csv", index=False)
+    study = make_asking_study(tmp_path, design="sequential", simulated=True, repeats=2)
+    simulate_readers(study)
+    study.withdraw("bob", discard=True)
+    results = study.results(early_look=True)
+    advice = results.questions[0].ratings.query("arm == 'aided' and repeat == 0")["advice"]
+    assert sorted(advice) == sorted(["none", "mild", "severe"] * 2)
+    assert results.discarded_reads == 12
+    assert "their 12 answers were discarded" in " ".join(results.notes)
+
+
 def test_slides_take_questions_and_keep_their_tracks(tmp_path):
     write_slide_tables(tmp_path, 2)
     write_answers(tmp_path)

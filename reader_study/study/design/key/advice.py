@@ -179,7 +179,9 @@ def _refuse_gaps(key: AnswerKey, form: Form, source: str) -> None:
                 "each class. Let it depend on a choice."
             )
         lacking = [name for name, own in key.advice.items() if question.name not in own]
-        if question.advice and lacking and (not question.when or len(lacking) == len(key.advice)):
+        if (when := question.when) and len(lacking) < len(key.advice):
+            lacking = [x for x in lacking if when.holds(key.advice[x].get(when.question))]
+        if question.advice and lacking:
             raise InputError(
                 f"{question.advice.file or 'The case table'} has no advice on {question.name} for "
                 f"case {few(map(repr, lacking))}. Add it, or remove them from the case table."

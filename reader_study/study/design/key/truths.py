@@ -23,22 +23,28 @@ def with_truths(tables: Tables) -> AnswerKey:
     """Each question gets the place of its truth. A trial leaves out cases without the primary's."""
     protocol, cases = tables.protocol, tables.cases.cases
     key = AnswerKey(protocol, cases, pd.Series(False, cases.index))
-    key.truths = {name: {} for name in cases["case"]}
+    key.truths = {name: {} for name in cases["case"].tolist()}
     labelled = _question_of_label(tables)
     questions = [_read_truth(key, tables, q, q is labelled) for q in protocol.questions]
-    form = Form([_with_likely_positive(question, key) for question in questions])
+    form = Form([_for_truths(question, key) for question in questions])
     key.protocol = protocol.model_copy(update={"questions": questions})
-    key.truths = {name: form.counted(own) for name, own in key.truths.items()}
+    if any(question.otherwise is not None for question in form.coded):
+        key.truths = {name: form.counted(own) for name, own in key.truths.items()}
+        for name, own in key.truths.items():
+            if problem := form.contradiction(own):
+                raise InputError(f"{tables.source}: in case {name!r}, {problem}. Correct either.")
     if (primary := key.protocol.primary) and primary.truth and not protocol.labelling:
-        is_usable = [primary.name in x or form.rules_out(primary, x) for x in key.truths.values()]
-        key.cases = cases[is_usable]
+        key.cases = cases[[primary.name in own for own in key.truths.values()]]
     return key
 
 
-def _with_likely_positive(question: Question, key: AnswerKey) -> Question:
-    """A confidence's classes are final only with its advice, but its truth rules out others."""
+def _for_truths(question: Question, key: AnswerKey) -> Question:
+    """`otherwise` gives no truth to a question that has none.
+
+    A confidence's classes are final only with its advice, but its truth rules out others.
+    """
     if question.type != "confidence":
-        return question
+        return question if question.truth else question.changed(otherwise=None)
     truths = {str(own[question.name]) for own in key.truths.values() if question.name in own}
     options = question.options or sorted(truths)
     return question.changed(positive=question.positive_among(options, key.protocol.positive))
@@ -150,7 +156,7 @@ def _read_truth(key: AnswerKey, tables: Tables, question: Question, has_label: b
                 f"question {question.name} truth = false to measure agreement between readers."
             )
         return question.changed(truth=False)
-    for name, value in zip(cases["case"], values, strict=True):
+    for name, value in zip(cases["case"].tolist(), values, strict=True):
         if value is not None:
             key.truths[name][question.name] = value
     if not stated.file and column == "label":

@@ -41,7 +41,11 @@ def settle(
             continue
         rule = rule_for(question, usual)
         votes = [parts[name] for parts in panel if parts and name in parts]
-        # Members who were not asked, since they answered otherwise before, have no say.
+        if when and (question.type, rule) == ("grade", "median") and 2 * len(votes) > len(panel):
+            # Without the minority who saw no disease, the median would lean high.
+            counted = (form.counted(parts) for parts in panel if parts)
+            votes = [parts[name] for parts in counted if name in parts]
+        # Any other member who was not asked has no say.
         seats = len(panel) if rule == "adjudicator" else len(votes) + panel.count(None)
         part, basis = _by_rule(question, rule, votes, seats)
         if part is None and verdict and call(question, verdict.get(name)) is not None:

@@ -44,6 +44,8 @@ def checked_endpoints(stated: Endpoints, form: Form, primary: str, source: str) 
             raise InputError(f"{source}: {first} is the primary endpoint. Remove it from {key!r}.")
     for name in set(co_primary).intersection(secondary):
         raise InputError(f"{source}: {name} is co-primary. Remove it from 'secondary_endpoints'.")
+    for name in (primary, *(x.partition(":")[0] for x in co_primary if x in others)):
+        _require_every_read(form, form.questions[name], source)
     for name, margin in ({first: stated.margin} | co_primary).items():
         if every[name].greater_is_better is None and (margin or co_primary):
             raise InputError(
@@ -56,6 +58,16 @@ def checked_endpoints(stated: Endpoints, form: Form, primary: str, source: str) 
                 "the largest acceptable loss as a fraction, such as 0.05."
             )
     return Endpoints(first, stated.margin, co_primary, [*dict.fromkeys(secondary)])
+
+
+def _require_every_read(form: Form, question: Question, source: str) -> None:
+    """The model sways the earlier answer, and with it the cases on which an arm is judged."""
+    if not form.counts_every_read(question):
+        raise InputError(
+            f"{source}: the finding rests on {question.name}, which is asked only if "
+            f"{question.when}, so the arms would be compared on different cases. Say what counts "
+            "when it is not asked, with 'otherwise', or ask it always."
+        )
 
 
 def _offered(form: Form, question: Question) -> dict[str, Endpoint]:

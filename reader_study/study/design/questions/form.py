@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from reader_study.answers import AnswerType, Confidence, Given, Part, Value
+from reader_study.answers import AnswerType, Confidence, Given, Part, Value, plain
 from reader_study.study.design.questions.question import Condition, Question, option_among
 from tiletrial_core.errors import InputError
 from tiletrial_core.names import name_key
@@ -74,6 +74,30 @@ class Form:
                 return False
             answer = 100.0 * (answer == parent.positive)  # A true class is an end of the scale.
         return answer not in parent.defer and not question.when.holds(answer)
+
+    def may_be_ruled_out(self, question: Question) -> bool:
+        """Whether there is any such answer."""
+        if not (when := question.when):
+            return False
+        parent = self.questions[when.question]
+        follows_all = when.answers is not None and set(parent.options) <= set(when.answers)
+        return not follows_all or self.may_be_ruled_out(parent)
+
+    def counts_every_read(self, question: Question) -> bool:
+        return question.otherwise is not None or not self.may_be_ruled_out(question)
+
+    def contradiction(self, truths: Mapping[str, Part]) -> str:
+        """How a case's truths would make wrong a reader who rightly is not asked; else empty."""
+        for question in self.coded:
+            truth, otherwise = truths.get(question.name), question.otherwise
+            if otherwise is None or truth in (None, otherwise):
+                continue
+            if self.rules_out(question, truths):
+                return (
+                    f"the reference of {question.name} is {plain(truth)}, but counts as "
+                    f"{plain(otherwise)} unless {question.when}, and that is not so of this case"
+                )
+        return ""
 
     def may_defer(self, question: Question) -> bool:
         """Whether it, or a question that it depends on, offers to defer."""

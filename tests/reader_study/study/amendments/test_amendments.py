@@ -308,6 +308,9 @@ def test_the_reference_of_a_dependent_question_follows_a_correction(tmp_path, ot
     _, followed = study.amend("Review", correct_label={ill: "normal"})
     assert followed.text.endswith(f"to {otherwise or 'no reference'}.")
     assert truths().get("grade") == otherwise
+    if otherwise:
+        with pytest.raises(InputError, match="grade is severe, but counts as none unless"):
+            study.amend("Review", correct_label={ill: {"grade": "severe"}})
     with pytest.raises(InputError, match=f"grade would now apply .*{ill}:grade=LABEL"):
         study.amend("Review", correct_label={ill: "scc"})
     study.amend("Review", correct_label={f"{ill}:grade": "none", ill: "scc"})

@@ -149,6 +149,59 @@ def test_a_true_class_rules_out_what_depends_on_its_scale(setup_of):
     assert "no advice on the primary question, grade" in setup.weaknesses[0]
 
 
+DIAGNOSIS = {"name": "diagnosis", "type": "choice", "options": ["benign", "scc"], "defer": "unfit"}
+IF_SCC = GRADE | {"when": {"question": "diagnosis", "answers": "scc"}}
+ELSE_NONE = IF_SCC | {"otherwise": "none"}
+BOTH = {"diagnosis": ["benign", "scc", "scc"] * 2, "grade": ["", "mild", "severe"] * 2}
+BOTH_ADVISED = {f"advice_{name}": cells for name, cells in BOTH.items()}
+
+
+@pytest.mark.parametrize(
+    ("grade", "settings", "message"),
+    [
+        (IF_SCC, {"primary_question": "grade"}, "compared on different cases"),
+        (IF_SCC, {"primary_question": "grade", "primary_endpoint": "seconds"}, "different cases"),
+        (IF_SCC, {"co_primary": ["grade:within_one"]}, "compared on different cases"),
+        (ELSE_NONE, {"cases": BOTH | {"grade": "mild"}}, "'001', the reference of grade is mild"),
+        (
+            ELSE_NONE,
+            {"model": BOTH_ADVISED | {"advice_diagnosis": "scc"}},
+            "no advice on grade for case '001'.*'004'",
+        ),
+    ],
+)
+def test_what_would_spoil_a_dependent_question_is_refused(setup_of, grade, settings, message):
+    with pytest.raises(InputError, match=message):
+        setup_of(DIAGNOSIS, grade, **{"cases": BOTH, "model": BOTH_ADVISED} | settings)
+
+
+def test_a_dependent_question_may_be_secondary_or_skipped_only_by_deferring(setup_of):
+    tables = {"cases": BOTH, "model": BOTH_ADVISED}
+    setup = setup_of(DIAGNOSIS, IF_SCC, secondary_endpoints=["grade:within_one"], **tables)
+    assert known(setup, "grade") == [None, "mild", "severe"] * 2
+    unless_unfit = GRADE | {"when": {"question": "diagnosis", "answers": ["benign", "scc"]}}
+    tables = {"cases": BOTH | {"grade": TRUTHS}, "model": {"advice_grade": ADVICE}}
+    setup = setup_of(DIAGNOSIS, unless_unfit, primary_question="grade", **tables)
+    assert setup.primary_endpoint == "weighted_kappa"
+
+
+def test_otherwise_gives_no_truth_to_a_question_without_one(setup_of):
+    tables = {"cases": BOTH, "model": BOTH_ADVISED, "primary_question": "grade"}
+    setup = setup_of(DIAGNOSIS, ELSE_NONE | {"truth": False}, **tables)
+    assert (setup.primary_endpoint, known(setup, "grade")) == ("agreement", [None] * 6)
+
+
+def test_a_broken_formula_is_not_an_empty_truth(setup_of, tmp_path):
+    def setup_with(cell):
+        table = pd.DataFrame({"case": NAMES, "grade": [*TRUTHS[:5], cell]})
+        table.to_excel(tmp_path / "ref.xlsx", index=False, engine="openpyxl")  # As an error cell.
+        return setup_of(GRADE | {"truth": "ref.xlsx"})
+
+    with pytest.raises(InputError, match="row 7: 'grade' is '#REF!'"):
+        setup_with("#REF!")
+    assert "1 were unlabelled" in setup_with("#N/A").notes[0]
+
+
 def test_the_review_counts_a_partial_truth_and_gives_a_precision(setup_of):
     cases = {"grade": TRUTHS, "ki67": [5, 9, "", "?", 30, 2]}
     setup = setup_of(GRADE, KI67, cases=cases, model={"advice_grade": ADVICE})

@@ -158,6 +158,15 @@ def test_a_dependent_reference_follows_its_parents():
     ]
 
 
+def test_a_median_grade_counts_the_members_who_saw_no_disease():
+    form, normal = form_of(CHOICE, GRADE), {"diagnosis": "normal"}
+    mild, severe = ({"diagnosis": "scc", "grade": grade} for grade in ("mild", "severe"))
+    for panel in ([normal, mild, severe], [normal, normal, mild, severe, severe]):
+        assert settle(form, "median", panel)["grade"] == ("mild", "median")
+    split = [normal, normal, severe, severe, {"diagnosis": "order IHC"}]
+    assert settle(form, "median", split, mild)["grade"] == ("severe", "agreed")
+
+
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from([*GRADES, "unfit"]), min_size=2, max_size=7))
 def test_neither_the_order_of_members_nor_the_direction_of_grades_decides(votes):
