@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import takewhile
 from pathlib import Path, PurePath
 from typing import TypeVar
@@ -11,6 +11,7 @@ from tiletrial_core.errors import InputError
 from tiletrial_core.files import PathLike
 from tiletrial_core.folders import walk
 from tiletrial_core.names import name_key
+from tiletrial_core.wording import counted, few
 from wsi.formats import scenes
 from wsi.formats.discovery import stem
 from wsi.scenes import slide_file, split_scene
@@ -90,6 +91,16 @@ def match_files(
             f"{source} has no {kind} named after these slides, such as {example}.{advice}"
         )
     return matched, sorted(names.keys() - matched.values())
+
+
+def refuse_strays(source: PathLike, lacking: list[str], spare: Iterable[Path]) -> None:
+    """While slides lack their file, one that is left over may be theirs, misnamed."""
+    if lacking and (strays := [file.name for file in spare]):
+        raise InputError(
+            f"{source} has no file for {counted(len(lacking), 'slide')} ({few(lacking, 5)}), "
+            f"while these files match no slide: {few(strays, 5)}. Name each after its slide, "
+            "or move it out of the folder."
+        )
 
 
 def _keys(name: str, slide: Path) -> set[str]:

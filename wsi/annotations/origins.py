@@ -34,6 +34,16 @@ def default_origin(viewer: Viewer, slide: Slide) -> Origin:
     return "scanned-area" if viewer in CROPPING_VIEWERS and any(slide.stated_origin) else "level-0"
 
 
+def doubt_about_turn(viewer: Viewer | None, slide: Slide) -> str:
+    """Why regions may lie at right angles to the slide. The way to state an origin must follow."""
+    if viewer != "ImageScope" or slide.format != "leica":
+        return ""
+    return (
+        "ImageScope shows Leica slides turned by 90°, which no origin undoes. Draw the regions in "
+        "another viewer. If you know that these are not turned, state their origin with"
+    )
+
+
 def doubt_about(
     origin: Origin, regions: Sequence[Region], slide: Slide, grid: Grid, tissue: np.ndarray
 ) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from tiletrial_core.errors import InputError
-from wsi.annotations.origins import corner_of, default_origin, doubt_about
+from wsi.annotations.origins import corner_of, default_origin, doubt_about, doubt_about_turn
 from wsi.annotations.regions import Region, Viewer, shapes_of
 from wsi.grid import lay_grid
 from wsi.options import Origin, TileOptions
@@ -54,6 +54,8 @@ def corner_for_regions(
     key: str,
 ) -> tuple[int, int]:
     """The same for regions. A known viewer's origin holds unless the tissue speaks against it."""
+    if regions and not stated and (turned := doubt_about_turn(viewer, slide)):
+        raise InputError(f'{source}: {turned} {key} = "level-0" or "scanned-area".')
     if viewer and regions and not stated and any(slide.bounds[:2]):
         stated = default_origin(viewer, slide)
         grid, tissue = lay_grid(slide, None, TileOptions(size=_CHECKED_TILE)), find_tissue(slide)

@@ -60,7 +60,7 @@ def tile(
                 result = TileSet(folder, run_cohort(executor, cohort, folder), cohort.warnings)
                 if not result.tiles and all(slide.failure for slide in result.slides):
                     raise InputError("\n".join(result.failures))
-                cohort.warn_of_labels(result.slides, chosen)
+                cohort.check_labels(result.slides, chosen)
                 write_tables(result, cohort.columns)
                 write_report(tiling_report(result, chosen), folder)
         except OSError as error:

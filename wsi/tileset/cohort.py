@@ -14,7 +14,7 @@ from tiletrial_core.progress import note, progress
 from tiletrial_core.wording import counted, few
 from wsi.formats import open_slide
 from wsi.grid import ASK_FOR_SCALE
-from wsi.matching import MASK_SUFFIXES, match_files
+from wsi.matching import MASK_SUFFIXES, match_files, refuse_strays
 from wsi.options import LABEL_OPTIONS, UNCLASSED, TileOptions, UnclearLabelsError
 from wsi.sheet import SheetRow, read_slide_sheet
 from wsi.tileset.result import SlideResult
@@ -49,19 +49,21 @@ class Cohort:
     columns: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
-    def warn_of_labels(self, slides: list[SlideResult], options: TileOptions) -> None:
-        """Once the slides are tiled: a renaming that met no class, and regions without one."""
+    def check_labels(self, slides: list[SlideResult], options: TileOptions) -> None:
+        """Once all classes are known: a renaming that met none, and regions that have none."""
         drawn = {name_key(name): name for slide in slides for name in slide.drawn}
         unmet = [
             f"--rename {old}" for old in options.rename if drawn and name_key(old) not in drawn
         ]
         self.warn(unmet, f"no region has this class. They have: {few(drawn.values(), 20)}.")
-        if len(drawn) > 1:
-            unclassed = [slide.name for slide in slides if slide.labels[UNCLASSED]]
-            self.warn(
-                unclassed,
-                f"a region has no class, so its tiles are labelled {UNCLASSED}. To leave them "
-                f"unlabelled, add --rename {UNCLASSED}=",
+        # Beside real classes it may be a frame or a forgotten tumour, and is seldom a third class.
+        unclassed = [x.name for x in slides if UNCLASSED in x.drawn and x.labels[UNCLASSED]]
+        classes = [name for key, name in drawn.items() if key != UNCLASSED and name[-1] != "*"]
+        if unclassed and classes and UNCLASSED not in map(name_key, options.rename):
+            raise UnclearLabelsError(
+                f"{few(unclassed)}: a region has no class, while others have ({few(classes)}). "
+                f"Give it one with --rename {UNCLASSED}=CLASS, or leave its tiles unlabelled with "
+                f"--rename {UNCLASSED}=. The tiles that are cut are kept."
             )
 
     def warn_of_missing_files(self, annotations: PathLike) -> None:
@@ -98,10 +100,12 @@ def assemble(
         if not annotations and name != "min_label" and getattr(options, name):
             raise InputError(f"{flag(name)} applies to regions. Add --annotations.")
     if masks:
-        masked, _ = match_files(slides, masks, MASK_SUFFIXES, "masks")
+        masked, spare = match_files(slides, masks, MASK_SUFFIXES, "masks")
     if options.stain_target:
         open_slide(options.stain_target).close()
     headers = _read_headers(executor, slides, cohort)
+    if masks:
+        refuse_strays(masks, [name for name in headers if name not in masked], spare)
     rows = {} if sheet is None else read_slide_sheet(sheet, slides, OWN_COLUMNS, headers)
     if annotations:
         from wsi.tileset.pairing import pair_annotations  # Shapely loads only if it is needed
@@ -206,6 +210,12 @@ def _check_scales(
                 f"{coarsest:.3g} to bring all to one scale, or mix them with --mixed-scales."
             )
         cohort.warn([fine, coarse], f"{difference}, and so do their tiles.")
+    if known and unknown and not mixed_scales:
+        first = headers[unknown[0]]
+        raise InputError(
+            f"{first.path} {first.scale_problem}, so its tiles may differ in scale from those of "
+            f"{headers[known[0][1]].path}. {ASK_FOR_SCALE} Or mix them with --mixed-scales."
+        )
     risk = ", and may differ in scale from the others" if len(scales) > 1 else ""
     for problem in dict.fromkeys(headers[name].scale_problem for name in unknown):
         alike = [name for name in unknown if headers[name].scale_problem == problem]

@@ -11,7 +11,7 @@ from tiletrial_core.names import NO_VALUE, name_key
 from wsi.annotations import read_drawing
 from wsi.annotations.detections import detections_that_count, nested
 from wsi.annotations.label_masks import mask_shares
-from wsi.annotations.origins import corner_of, default_origin, doubt_about
+from wsi.annotations.origins import corner_of, default_origin, doubt_about, doubt_about_turn
 from wsi.annotations.regions import Drawing, Frame, Region, Viewer, moved, shapes_of
 from wsi.matching import MASK_SUFFIXES
 from wsi.options import UNCLASSED, Origin, TileOptions, UnclearLabelsError
@@ -63,13 +63,15 @@ def _label_by_regions(path: Path, slide: Slide, request: Request, plan: Plan) ->
 
     x, y, width, height = slide.bounds
     scanned = shapely.box(x, y, x + width, y + height)
-    if off_slide := np.count_nonzero(~shapely.intersects(shapes, scanned)):
+    if off_slide := int(np.count_nonzero(~shapely.intersects(shapes, scanned))):
+        # A wrong file meets the slide only by chance, and what it leaves out says nothing.
+        is_wrong = 2 * off_slide > len(regions)
         plan.warnings.append(
-            f"{off_slide:,} of the {len(regions):,} regions in {path} lie outside it. Check that "
-            "they were drawn on this slide."
+            f"{off_slide:,} of the {len(regions):,} regions in {path} lie outside it"
+            f"{', so no tile is labelled' * is_wrong}. Check that they were drawn on this slide."
         )
-        if off_slide == len(regions):
-            return  # the wrong file, so what it leaves out says nothing either
+        if is_wrong:
+            return
 
     corners = np.array(grid.corners(plan.kept), float).reshape(-1, 2)
     squares = shapely.box(*corners.T, *(corners + grid.extent).T)
@@ -88,9 +90,11 @@ def _origin(
     """The origin that the user stated, or the viewer's unless the tissue speaks against it."""
     stated = request.options.annotation_origin
     origin = stated or default_origin(viewer, slide)
+    if not stated and (turned := doubt_about_turn(viewer, slide)):
+        raise UnclearLabelsError(
+            f"{request.annotations}: {turned} --annotation-origin level-0 or scanned-area."
+        )
     if doubt := doubt_about(origin, regions, slide, plan.grid, plan.tissue):
-        if viewer == "ImageScope" and slide.format == "leica":
-            doubt += " ImageScope also turns Leica slides by 90°, which neither origin undoes."
         if not stated:
             raise UnclearLabelsError(
                 f"{request.annotations}: {doubt} Say which is right with --annotation-origin "

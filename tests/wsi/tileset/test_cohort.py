@@ -128,6 +128,26 @@ def test_scales_are_never_mixed_in_silence(tiletrial, cohort, out, tmp_path):
     assert set(column(out, "mpp").values()) == {"0.5"}
 
 
+def test_a_slide_of_unknown_scale_joins_others_only_on_the_users_word(cohort, out, tmp_path):
+    bare = write_slide(cohort / "bare.svs", tissue(256, 256), mpp=None)
+
+    with pytest.raises(InputError, match=r"bare\.svs states no scale.*--mixed-scales"):
+        wsi.tile(cohort, out, workers=1)
+    assert not out.exists()
+    for options, scale in (({"mixed_scales": True}, ""), ({"slide_mpp": 0.5}, "0.5")):
+        wsi.tile(cohort, out, overwrite=True, workers=1, **options)
+        assert column(out, "mpp") == {"007": "0.5", "b": "0.5", "bare": scale}
+    assert wsi.tile(bare, tmp_path / "alone", workers=1).tiles == 1
+
+
+def test_a_misnamed_tissue_mask_is_not_replaced_by_detection(cohort, out):
+    for name in ("007_mask.png", "bb_mask.png"):
+        Image.fromarray(np.array([[0, 255]], np.uint8)).save(cohort / name)
+
+    with pytest.raises(InputError, match=r"no file for 1 slide \(b\).*bb_mask\.png"):
+        wsi.tile(cohort, out, masks=cohort, workers=1)
+
+
 def test_damage_is_named_and_the_rest_go_on(tiletrial, cohort, out):
     damage(cohort / "b.svs", 1)
     (cohort / "page.svs").write_text("<html>404</html>")
@@ -301,11 +321,26 @@ def test_labels_that_may_not_be_what_was_meant_are_pointed_out(cohort, tmp_path)
     drawn = feature("Tumor", square(0, 0, 256, 256)), feature(None, square(256, 0, 512, 256))
     write_geojson(cohort / "007.svs - Image0.geojson", *drawn)
 
-    tiles = wsi.tile(cohort, tmp_path / "out", annotations=cohort, rename={"Tumour": "scc"})
+    rename = {"Tumour": "scc", "region": ""}
+    tiles = wsi.tile(cohort, tmp_path / "out", annotations=cohort, rename=rename)
 
-    assert tiles.labels == {"Tumor": 1, "region": 1, "": 2}
-    for words in ("b: no file in", "--rename Tumour: no region", "--rename region="):
+    assert tiles.labels == {"Tumor": 1, "": 3}
+    for words in ("b: no file in", "--rename Tumour: no region"):
         assert words in " ".join(tiles.warnings)
+
+
+def test_a_region_without_a_class_becomes_no_class_beside_others_unasked(cohort, out):
+    def labels(other, **options):
+        for name, label in (("007", None), ("b", other)):
+            write_geojson(cohort / f"{name}.geojson", feature(label, square(0, 0, 256, 256)))
+        return wsi.tile(cohort, out, annotations=cohort, workers=1, **options).labels
+
+    with pytest.raises(InputError, match=r"007: a region has no class.*--rename region=CLASS"):
+        labels("Tumor")
+    assert not (out / "cases.csv").exists()
+    assert labels("Tumor", rename={"region": "Tumor"}) == {"Tumor": 2, "": 2}
+    assert labels("Tumor", rename={"Region": "region"}) == {"Tumor": 1, "region": 1, "": 2}
+    assert labels("Ignore*") == {"region": 1, "": 3}
 
 
 def test_a_rerun_loses_neither_the_patients_nor_the_tiles_to_a_slip(cohort, tmp_path):

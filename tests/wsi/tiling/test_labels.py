@@ -12,6 +12,7 @@ from tests.wsi import scanners
 from tests.wsi.slides import feature, square, tissue, write_geojson, write_slide
 from tiletrial_core.errors import InputError
 from wsi.annotations.regions import Frame, polygon
+from wsi.overlays import read_overlay
 from wsi.tiling.labels import _coverage
 
 
@@ -48,6 +49,12 @@ def test_a_border_tile_needs_half_of_its_area_in_the_class(labels):
 
 def test_only_tiles_clear_of_all_regions_are_unannotated(labels):
     assert labels(band("a", 0, 110), band("b", 400, 500), unannotated="n") == "a . n n b n"
+
+
+def test_a_file_whose_regions_mostly_miss_the_slide_labels_nothing(labels):
+    drawn = band("a", 0, 100), band("a", 700, 800)
+    assert labels(*drawn, unannotated="n") == "a n n n n n"
+    assert labels(*drawn, band("a", 900, 999), unannotated="n") == ". . . . . ."
 
 
 def test_a_tie_stays_unlabelled(labels):
@@ -161,13 +168,17 @@ def test_ndpa_measures_nanometres_from_the_centre_of_the_glass(labels, tmp_path)
         wsi.read_regions(tmp_path / "a.ndpa")
 
 
-def test_qupath_measures_from_the_scanned_area_and_imagescope_from_the_corner(tmp_path):
+def test_on_leica_qupath_measures_from_the_scanned_area_and_imagescope_may_be_turned(tmp_path):
     slide = scanners.leica(tmp_path, tissue(300, 100))
     write_geojson(tmp_path / "a.geojson", band("a", 100, 200))
     (tmp_path / "a.xml").write_text(layer("a", ("", square(400, 200, 500, 300))))
-    for name in ("a.geojson", "a.xml"):
-        tiles = wsi.stream_tiles(slide, annotations=tmp_path / name, size=100)
+    for name, stated in (("a.geojson", {}), ("a.xml", {"annotation_origin": "level-0"})):
+        tiles = wsi.stream_tiles(slide, annotations=tmp_path / name, size=100, **stated)
         assert [tile.x for tile in tiles if tile.label] == [400]
+    with pytest.raises(InputError, match=r"turned by 90°.*--annotation-origin"):
+        wsi.stream_tiles(slide, annotations=tmp_path / "a.xml", size=100)
+    with wsi.open_slide(slide) as opened, pytest.raises(InputError, match="turned by 90°"):
+        read_overlay(tmp_path / "a.xml", opened)
 
 
 @pytest.mark.parametrize(
