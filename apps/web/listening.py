@@ -1,8 +1,12 @@
 """Open a port, and serve an app on it."""
 
 import gc
+import signal
 import socket
-from contextlib import suppress
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -38,10 +42,37 @@ def warn_of_plain_http(url: str) -> None:
 
 
 def run(app: ASGIApp, listener: socket.socket) -> None:
-    """Until Ctrl+C."""
+    """Until Ctrl+C, `kill` or the end of the terminal."""
     config = uvicorn.Config(
         app, log_level="error", timeout_keep_alive=75, timeout_graceful_shutdown=2
     )
     gc.freeze()  # Collections then skip the libraries and the cases, and stall no rating.
-    with suppress(KeyboardInterrupt):
-        uvicorn.Server(config).run([listener])
+    server = uvicorn.Server(config)
+    with suppress(KeyboardInterrupt), _ending_in_order(server):
+        server.run([listener])
+
+
+@contextmanager
+def _ending_in_order(server: uvicorn.Server) -> Iterator[None]:
+    """These signals would end Python on the spot, and leave uploads behind in temporary folders."""
+    received = threading.Event()
+
+    def stop(*_: object) -> None:
+        server.should_exit = True
+        received.set()
+
+    fatal = [
+        each
+        for each in signal.Signals
+        if each.name in ("SIGTERM", "SIGHUP") and signal.getsignal(each) == signal.SIG_DFL
+        if threading.current_thread() is threading.main_thread()
+    ]
+    for each in fatal:
+        signal.signal(each, stop)
+    try:
+        yield
+    finally:
+        for each in fatal:
+            signal.signal(each, signal.SIG_DFL)
+    if received.is_set():
+        sys.exit()

@@ -115,7 +115,9 @@ def serve_self_exam(
         _configure(url)
         app = self_exam_app(SelfExamination(model, store), url)
         print(f"Serving the self-examination at {url} with no sign-in. Stop with Ctrl+C.")
-        print(f"Kept in {store} if a person agrees." if store else "Nothing is stored.", flush=True)
+        print(f"Kept in {store} if a person agrees." if store else "Nothing is stored.")
+        warn_of_plain_http(url)
+        sys.stdout.flush()
         run(app, listener)
 
 

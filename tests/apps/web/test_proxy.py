@@ -3,6 +3,7 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
+import httpx
 import pytest
 
 from tests.apps.web.driver import RatingPage, Server, link_for, sign_in
@@ -42,7 +43,9 @@ def documented_nginx(program, folder, port, path, upstream_port):
 
 
 @pytest.mark.parametrize("path", ["", "/oral"])
-def test_a_reader_rates_through_the_documented_https_proxy(program, chromium, tmp_path, path):
+def test_a_reader_rates_through_the_documented_https_proxy(
+    program, chromium, tmp_path, path, capfd
+):
     study, port = make_study(tmp_path), free_port()
     url = f"https://127.0.0.1:{port}{path}"
     server = Server(study.folder, "--public-url", url)
@@ -58,7 +61,10 @@ def test_a_reader_rates_through_the_documented_https_proxy(program, chromium, tm
         ]
         assert room.page.url.rstrip("#") == f"{url}/"
         room.page.context.close()
+        upload = httpx.post(f"{url}/join", content=b"x" * 50_000, verify=False, trust_env=False)
+        assert upload.is_client_error
         assert server.errors == ""
+    assert "temporary file" not in capfd.readouterr().err
     assert study.status().readers[1].done == 1
     log = (tmp_path / "access.log").read_text()
     assert "/api/room/answer" in log
