@@ -70,9 +70,10 @@ def _evaluate(learner: Learner, split: Split, familiarity: bool) -> tuple[Fit, O
     fit, dataset = learner.fit(split), learner.dataset
 
     rows = np.concatenate([part for part, _ in fit.held_out])
-    raw = np.concatenate(
-        [head.logits(x) for part, head in fit.held_out for x in learner.features(fit.encoder, part)]
+    blocks = (
+        head.logits(x) for part, head in fit.held_out for x in learner.features(fit.encoder, part)
     )
+    raw = np.concatenate([*blocks]) if fit.logits is None else fit.logits
     slope, offsets = fit_calibration(
         raw,
         dataset.labels[rows],
@@ -81,7 +82,8 @@ def _evaluate(learner: Learner, split: Split, familiarity: bool) -> tuple[Fit, O
     )
     held_out = [(part, head.rescaled(slope, offsets)) for part, head in fit.held_out]
     known = _learn_familiarity(learner, fit, split, rows) if familiarity else None
-    fit = replace(fit, head=fit.head.rescaled(slope, offsets), held_out=held_out, familiarity=known)
+    head = fit.head.rescaled(slope, offsets)
+    fit = replace(fit, head=head, held_out=held_out, familiarity=known, logits=None)
     validation = special.softmax(slope * raw + offsets, axis=1)
     test, unfamiliar = [np.empty((0, len(dataset.classes)))], [np.empty(0, bool)]
     for block in learner.features(fit.encoder, split.test) if len(split.test) else ():

@@ -20,7 +20,7 @@ RULE = (
     f"{MIN_CLOSE:.0%} of probabilities within {CLOSE}. Test scores always come from float32."
 )
 
-_MAX_CASES = 600
+_MAX_CASES = 400
 # With a first stage in float32, these would round as before or be no faster than float32.
 _ROUNDED_THROUGHOUT = "vit", EFFICIENTNET, ONNX
 

@@ -57,6 +57,7 @@ class FrozenLearner(Learner):
                 {"ridge": ridge, "validation loss": loss}
                 for ridge, loss in zip(ridges, losses, strict=True)
             ],
+            logits=np.hsplit(scores, len(ridges))[best].astype(float),
         )
 
     def inner_folds(self, rows: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:

@@ -30,7 +30,8 @@ class Fit:
     """A fitted model, not yet calibrated.
 
     `held_out` pairs validation cases with a head that was fitted without them. Only a fit
-    whose scores are published learns its `familiarity`.
+    whose scores are published learns its `familiarity`. `logits` are those heads' own of their
+    cases, if fitting has them already.
     """
 
     encoder: Encoder
@@ -38,6 +39,7 @@ class Fit:
     held_out: list[tuple[np.ndarray, Head]]
     curve: Curve = field(default_factory=list)
     familiarity: Familiarity | None = None
+    logits: np.ndarray | None = None
 
 
 @dataclass
