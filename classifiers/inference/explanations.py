@@ -16,7 +16,7 @@ from PIL import Image
 from classifiers.images.framing import in_place, outline_of, window
 from classifiers.images.samples import Sample, oriented
 from classifiers.models.heads import Head, Similarity, beside_an_engine
-from classifiers.networks.architectures import Layout
+from classifiers.networks.architectures import EFFICIENTNET, Layout
 from classifiers.networks.engines import Engine
 from classifiers.networks.graph import VARIANCE_FLOOR
 from tiletrial_core.files import replacing
@@ -77,9 +77,13 @@ def class_activation(
                 local = squares / np.sqrt(squares.mean(axis=1, keepdims=True) + VARIANCE_FLOOR)
             channels = slice(start, start := start + views.shape[2])
             parts += (local - baseline[channels]) @ gradient[channels]
-        total += cv2.resize(_upright(parts, layout), total.shape)
-    if layout.framing:
-        # A transformer's single patches are noisy, and a lesion is larger than one.
+        cells = _upright(parts, layout)
+        if layout.family == EFFICIENTNET and len(cells) > 2:
+            # Its outermost cells answer to the padding, and would outshine the tissue.
+            cells = np.pad(cells[1:-1, 1:-1], 1, "edge")
+        total += cv2.resize(cells, total.shape)
+    if layout.framing or layout.family == EFFICIENTNET:
+        # Single patches and the cells of early maps are noisy, and a lesion is larger than one.
         cv2.GaussianBlur(total, (0, 0), layout.size / 24, dst=total)
     return np.pad(total.clip(min=0), layout.margin)
 
