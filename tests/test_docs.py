@@ -45,16 +45,16 @@ def cut_down(words):
     if words[0] not in ("train", "compare"):
         return words
     line = re.sub(r" --(model|epochs|seeds|folds) \S+", "", shlex.join(words))
-    line += " --folds 1"
+    line += " --folds 2" if "--sheet" in words else " --folds 1"
     if not re.search(r"--recipe (photo|oralcam) ", line):  # These name their networks' stages.
         line += " --model tiny"
-    if re.search(r"^compare|--optimizer|--recipe (?!photo )", line):
+    if re.search(r"^compare|--optimizer|--recipe (?!photo |slides )", line):
         line += " --epochs 1"
     return shlex.split(line + (" --seeds 2" if words[0] == "compare" else ""))
 
 
 @pytest.fixture
-def desk(workspace):
+def desk(workspace, page):
     """The workspace, with its files under the other names that the pages use."""
     shutil.copytree("tiles", "other-tiles")
     halves = feature("normal", square(0, 0, 512, 512)), feature("scc", square(512, 0, 1024, 512))
@@ -67,6 +67,8 @@ def desk(workspace):
     Path("slides.csv").write_text("slide,patient\na,p1\nb,p2\nc,p3\nd,p4\ne,p5\n")
     labelled = pd.read_csv("slides.csv").assign(label=["normal", "scc"] * 2 + ["scc"], site="North")
     labelled.to_csv("other-hospital.csv", index=False)
+    if "diagnoses.csv" in page.read_text():
+        write_diagnosed_slides(halves)
     shutil.copytree("qupath", "drawn")
     shutil.copy("ratings.csv", "pilot.csv")
     pd.read_csv("slides.csv").to_excel("slides.xlsx", index=False)
@@ -84,6 +86,21 @@ def desk(workspace):
     photos.to_csv("cases.csv", index=False)
     write_biopsies(photos[["case", "image", "patient"]].head(12))
     return workspace
+
+
+def write_diagnosed_slides(regions):
+    """Enough slides to learn from their diagnoses, and two of other patients."""
+    for seed, name in enumerate("fghijklmn", start=5):
+        folder = "slides" if name < "m" else "new-slides"
+        write_slide(Path(folder, f"{name}.svs"), tissue(512, 256, seed))
+    for name in "fghijkl":
+        write_geojson(Path(f"qupath/{name}.geojson"), regions[0])
+    sheet = pd.DataFrame({"slide": [*"abcdefghijklmn"], "patient": [f"p{n}" for n in range(1, 15)]})
+    sheet[:12].to_csv("slides.csv", index=False)
+    sheet = sheet.assign(label=["benign", "carcinoma"] * 7, site=[*"AABBCCAABBCCDD"])
+    sheet = sheet.assign(grade=(["none", "low", "high"] * 5)[:14])
+    sheet[:12].to_csv("diagnoses.csv", index=False)
+    sheet[12:].to_csv("new.csv", index=False)
 
 
 def write_biopsies(cases):

@@ -114,17 +114,23 @@ class BaseCard(Settings):
     """What every kind of model records. `recipe` stays as the training release wrote it."""
 
     name: str
-    preprocessing: Layout
     recipe: dict[str, Any]
     seed: int
     hashes: dict[str, str]
     versions: dict[str, str] = Field(default_factory=_versions)
     trained_on: TrainingSet
 
+    @property
+    def decisions(self) -> Decisions:
+        # A recipe of format 1 names no rule, and took the mean.
+        stored = {"patient_score": "mean"} | self.recipe.get("decisions", {})
+        return validated(Decisions, stored, f"The recipe of {self.name}")
+
 
 class Card(BaseCard):
     """A classifier's card. `validated` is in float32, and missing from format 1."""
 
+    preprocessing: Layout
     classes: tuple[str, ...]
     views: Literal[1, 2, 4, 8]
     scale: Scale
@@ -134,12 +140,6 @@ class Card(BaseCard):
     encoder_trials: tuple[EncoderTrial, ...] = ()
     metadata: tuple[Column, ...] = ()
     thresholds: dict[str, Threshold] = Field(default_factory=dict)
-
-    @property
-    def decisions(self) -> Decisions:
-        # A recipe of format 1 names no rule, and took the mean.
-        stored = {"patient_score": "mean"} | self.recipe.get("decisions", {})
-        return validated(Decisions, stored, f"The recipe of {self.name}")
 
     @property
     def takes_slides(self) -> bool:

@@ -12,7 +12,7 @@ from classifiers.features.spaces import FeatureSpace
 from classifiers.models.card import BaseCard, Threshold, Validated
 from classifiers.models.model import read_card_as, read_tensors, write_model
 from classifiers.models.slides.classifier import SlideClassifier
-from classifiers.recipes.recipe import Decisions, Network
+from classifiers.recipes.recipe import Network
 from tiletrial_core.errors import InputError
 from tiletrial_core.files import PathLike
 from tiletrial_core.names import SLIDE_MODEL
@@ -33,7 +33,6 @@ class Cutting(Settings):
 class SlideCard(BaseCard):
     """If `ordered`, classes are grades from the lowest, and a threshold is for one or higher."""
 
-    preprocessing: None = Field(None, exclude=True)  # type: ignore[assignment]
     classes: tuple[str, ...]
     ordered: bool
     positives: tuple[str, ...] = Field(min_length=1)
@@ -41,10 +40,6 @@ class SlideCard(BaseCard):
     cutting: Cutting | None
     validated: Validated
     thresholds: dict[str, Threshold]
-
-    @property
-    def decisions(self) -> Decisions:
-        return Decisions(**self.recipe["decisions"])
 
     @property
     def is_positive(self) -> np.ndarray:

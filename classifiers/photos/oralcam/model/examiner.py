@@ -14,6 +14,7 @@ from classifiers.models.card import BaseCard
 from classifiers.models.familiarity import Familiarity
 from classifiers.models.heads import Head
 from classifiers.models.model import read_card_as, read_tensors, write_model
+from classifiers.networks.architectures import Layout
 from classifiers.networks.engines import Engine
 from classifiers.photos.oralcam.annotations.boxes import Boxes
 from classifiers.photos.oralcam.data.priors import PriorCoding, Priors
@@ -36,6 +37,7 @@ class Card(BaseCard):
     `aspect` is the usual width over height of the training photographs.
     """
 
+    preprocessing: Layout
     boxed: tuple[str, ...]
     labelled: tuple[str, ...]
     aspect: float
