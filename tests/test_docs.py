@@ -19,6 +19,7 @@ import reader_study
 import wsi
 from apps.cli import app
 from reader_study.simulated_readers import simulate_readers
+from tests.classifiers.slides.cohorts import SMALL
 from tests.processes import Terminal
 from tests.wsi.slides import feature, square, tissue, write_geojson, write_slide
 
@@ -111,9 +112,10 @@ def write_biopsies(cases):
     answers = answers.assign(grade=grades, ki67=5 * place)
     cases.join(answers).assign(simulated=True).to_csv("biopsies.csv", index=False)
     cases[["case"]].join(answers.add_prefix("advice_")).to_csv("advice.csv", index=False)
-    page = (ROOT / "docs" / "questions.md").read_text()
-    for name, protocol in re.findall(r"```toml\n# (\S+)\n(.*?)```", page, re.DOTALL):
-        Path(name).write_text(protocol)
+    for page in ("questions.md", "slide-models.md"):
+        text = (ROOT / "docs" / page).read_text()
+        for name, protocol in re.findall(r"```toml\n# (\S+)\n(.*?)```", text, re.DOTALL):
+            Path(name).write_text(protocol)
 
 
 def make_way_for(words):
@@ -177,7 +179,7 @@ def test_the_python_of_a_page_runs(page, desk, monkeypatch):
     def brief(cases, output, recipe=None, **options):
         shutil.rmtree(output, ignore_errors=True)
         recipe = "oralcam.toml" if "annotations" in options else "recipe.toml"
-        return train(cases, output, recipe, **options)
+        return train(cases, output, SMALL if "sheet" in options else recipe, **options)
 
     monkeypatch.setattr(classifiers, "train", brief)
     shutil.copy("slides/a.svs", "slide.svs")

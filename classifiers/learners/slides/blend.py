@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from classifiers.learners.slides.bags import side_by_side
 from classifiers.learners.slides.discriminants import (
@@ -19,7 +20,8 @@ from classifiers.learners.slides.weighing import shares, weigh
 from classifiers.models.slides.divisions import own_sides, sides
 from classifiers.models.slides.pooling import POOLINGS, Blend, closeness, pooled, similarities
 
-_LEAST_EIGENVALUE = 1e-4
+# Landmarks may coincide, and their similarities are rounded to float32.
+_JITTER = 1e-3
 
 
 class _Family(NamedTuple):
@@ -113,9 +115,9 @@ def _kernel(
     held: Held, sides: np.ndarray, ridges: Sequence[float], landmarks: np.ndarray, gamma: float
 ) -> _Family:
     """Nyström's approximation, in which a ridge means what it does for the exact kernel."""
-    values, vectors = np.linalg.eigh(similarities(closeness(landmarks, landmarks), gamma))
-    kept = values > _LEAST_EIGENVALUE * np.sqrt(values.max())
-    whitening = vectors[:, kept] / np.sqrt(values[kept])
+    among = similarities(closeness(landmarks, landmarks), gamma).astype(float)
+    among += _JITTER * np.sqrt(among.sum(axis=1).max()) * np.eye(len(among))
+    whitening = lapack.dtrtri(np.linalg.cholesky(among).T)[0].astype(np.float32)
 
     def inputs(tiles: Tiles) -> Tiles:
         room = Tiles.room(len(tiles.present), tiles.present.shape[1], whitening.shape[1])

@@ -1,13 +1,14 @@
 """Linear classifiers of tiles, learned from the labels of their slides.
 
 Each is Fisher's discriminant: a contrast of means, divided by a covariance with a ridge. The
-covariance holds no label, so one inverse serves every class and every round.
+covariance holds no label, so one factorisation serves every class and every round.
 """
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg
 
 from classifiers.learners.slides.held import Tiles
 
@@ -61,15 +62,15 @@ def discriminants(
     """Tell each of the `sides`, by side and slide, from the rest of the slides that are `used`."""
     own, others = (x / x.sum(axis=1, keepdims=True).clip(min=1) for x in (sides, ~sides) & used)
     contrasts = (own - others).T.astype(np.float32)
-    between = np.atleast_2d(np.cov(means[used].T, bias=True))
-    of_means = [_inverse(between, _SLIDE_RIDGE * ridge) @ (means.T @ contrasts) for ridge in ridges]
-    inverses = np.array([_inverse(moments.covariance, ridge) for ridge in ridges])
-    of_tiles = of_suspects = inverses @ ((tiles.shares[:, None] @ tiles.values)[:, 0].T @ contrasts)
+    of_means = _of_means(means[used], contrasts[used], ridges)
+    factors = [_factor(moments.covariance, ridge) for ridge in ridges]
+    pull = (tiles.shares[:, None] @ tiles.values)[:, 0].T @ contrasts
+    of_tiles = of_suspects = [_solved(factor, pull) for factor in factors]
     for _ in range(_ROUNDS):
         pulls = _contrast_of_suspects(
             tiles, np.hstack(of_suspects), np.tile(contrasts, len(ridges))
         )
-        of_suspects = inverses @ np.hsplit(pulls, len(ridges))
+        of_suspects = [*map(_solved, factors, np.hsplit(pulls, len(ridges)))]
     columns = np.stack([of_means, of_tiles, of_suspects], axis=2).swapaxes(0, 1)
     columns = columns.reshape(len(columns), -1)
     columns /= np.sqrt((columns * (moments.covariance @ columns)).sum(axis=0).clip(min=1e-20))
@@ -93,6 +94,23 @@ def _contrast_of_suspects(tiles: Tiles, columns: np.ndarray, contrasts: np.ndarr
     return flat.T @ (blame * contrasts).reshape(len(flat), -1)
 
 
-def _inverse(covariance: np.ndarray, ridge: float) -> np.ndarray:
+def _of_means(
+    means: np.ndarray, contrasts: np.ndarray, ridges: Sequence[float]
+) -> list[np.ndarray]:
+    """The discriminants of the slides' means, by the smaller of two equivalent systems."""
+    centred = (means - means.mean(axis=0, dtype=float)) / np.sqrt(len(means))
+    few = len(means) < means.shape[1]
+    square = centred @ centred.T if few else centred.T @ centred
+    factors = (_factor(square, _SLIDE_RIDGE * ridge) for ridge in ridges)
+    if few:
+        return [(centred.T @ _solved(factor, contrasts)).astype(np.float32) for factor in factors]
+    return [_solved(factor, centred.T @ contrasts) for factor in factors]
+
+
+def _factor(covariance: np.ndarray, ridge: float) -> np.ndarray:
     lift = ridge * np.trace(covariance) + 1e-6
-    return np.linalg.inv(covariance + lift * np.eye(len(covariance))).astype(np.float32)
+    return np.linalg.cholesky(covariance + lift * np.eye(len(covariance))).T
+
+
+def _solved(factor: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return linalg.cho_solve((factor, False), columns, check_finite=False).astype(np.float32)

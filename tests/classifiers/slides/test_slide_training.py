@@ -105,10 +105,12 @@ def test_grades_keep_their_order(tmp_path):
 def test_each_of_several_classes_has_its_own_overlay(tmp_path):
     kinds = {"benign": (0, 0), "adeno": (4, 0), "squamous": (4, 1)}
     sheet = write_cohort(tmp_path / "in", kinds, count=48)
+    sheet["site"] = sheet["label"]
 
     result = train(tmp_path / "in", tmp_path / "out", sheet)
 
     assert result.metrics["accuracy"].estimate > 0.9
+    assert any("predicted from site" in caution for caution in result.cautions)
     for label, other in (("adeno", "squamous"), ("squamous", "adeno")):
         cells = result.scores["overlay"][result.scores["truth"] == label]
         lesions = pd.concat(read(result.folder / cell)[:4] for cell in cells)
