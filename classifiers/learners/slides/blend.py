@@ -1,11 +1,11 @@
 """The default: many simple models, weighted by how each does in the inner folds."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from classifiers.learners.slides.bags import side_by_side
 from classifiers.learners.slides.discriminants import (
@@ -14,7 +14,7 @@ from classifiers.learners.slides.discriminants import (
     discriminants,
     moments_without,
 )
-from classifiers.learners.slides.held import Held, Tiles
+from classifiers.learners.slides.held import Held, Tiles, whitening
 from classifiers.learners.slides.learner import Pooled, SlideLearner
 from classifiers.learners.slides.weighing import shares, weigh
 from classifiers.models.slides.divisions import own_sides, sides
@@ -36,9 +36,7 @@ class BlendLearner(SlideLearner):
 
     def pool(self, held: Held) -> Pooled:
         how, answers = self.recipe.blend, self.questions[:, self.dataset.labels[held.rows]]
-        tiles = np.flatnonzero(held.sampled.present)
-        chosen = np.random.default_rng(self.seed).permutation(tiles)[: how.landmarks]
-        landmarks = held.sampled.values.reshape(-1, held.means.shape[1])[chosen]
+        landmarks = _landmarks(held.sampled, how.landmarks, self.seed)
         kinds = [_linear, *(partial(_kernel, landmarks=landmarks, gamma=x) for x in how.gammas)]
         families = [*side_by_side(lambda kind: kind(held, sides(answers), how.ridges), kinds)]
         scores = np.concatenate([family.scores for family in families], axis=1)
@@ -104,6 +102,15 @@ class BlendLearner(SlideLearner):
         return dict(zip(names, totals.tolist(), strict=True))
 
 
+def _landmarks(tiles: Tiles, count: int, seed: int) -> np.ndarray:
+    """A quarter are the slides' oddest tiles, which chance would miss. The rest are at random."""
+    order = np.random.default_rng(seed).permutation(np.flatnonzero(tiles.present))
+    ranks = (-tiles.oddness).argsort(axis=1).argsort(axis=1).ravel()
+    odd = order[ranks[order].argsort(kind="stable")[: count // 4]]
+    chosen = np.r_[odd, order[~np.isin(order, odd)]][:count]
+    return tiles.values.reshape(tiles.present.size, -1)[chosen]
+
+
 def _linear(held: Held, sides: np.ndarray, ridges: Sequence[float]) -> _Family:
     family = _fit(held, held.sampled, iter(held.found), held.means, sides, ridges)
     for fold, member in enumerate(family.members):
@@ -115,20 +122,20 @@ def _kernel(
     held: Held, sides: np.ndarray, ridges: Sequence[float], landmarks: np.ndarray, gamma: float
 ) -> _Family:
     """Nyström's approximation, in which a ridge means what it does for the exact kernel."""
-    among = similarities(closeness(landmarks, landmarks), gamma).astype(float)
-    among += _JITTER * np.sqrt(among.sum(axis=1).max()) * np.eye(len(among))
-    whitening = lapack.dtrtri(np.linalg.cholesky(among).T)[0].astype(np.float32)
+    among = similarities(closeness(landmarks, landmarks), gamma)
+    white = whitening(among, _JITTER * np.sqrt(among.sum(axis=1).max()))
 
     def inputs(tiles: Tiles) -> Tiles:
-        room = Tiles.room(len(tiles.present), tiles.present.shape[1], whitening.shape[1])
-        for slide in range(len(tiles.present)):
-            room.put(slide, similarities(closeness(tiles.of(slide), landmarks), gamma) @ whitening)
-        return room
+        values = np.zeros((*tiles.present.shape, len(white)), np.float32)
+        for slide, present in enumerate(tiles.present):
+            near = closeness(tiles.of(slide), landmarks)
+            values[slide, present] = similarities(near, gamma) @ white
+        return replace(tiles, values=values)
 
     sampled = inputs(held.sampled)
-    means = (Tiles(sampled.values, held.typical).shares[:, None] @ sampled.values)[:, 0]
+    means = (replace(sampled, present=held.typical).shares[:, None] @ sampled.values)[:, 0]
     members, scores = _fit(held, sampled, map(inputs, held.found), means, sides, ridges)
-    return _Family([Discriminants(whitening @ x.coefficients, x.offsets) for x in members], scores)
+    return _Family([Discriminants(white @ x.coefficients, x.offsets) for x in members], scores)
 
 
 def _fit(

@@ -12,12 +12,13 @@ from scipy import linalg
 
 from classifiers.learners.slides.held import Tiles
 
-LESSONS = ("slides' means", "all tiles", "suspect tiles")
+LESSONS = ("slides' means", "all tiles", "suspect tiles", "odd tiles")
 
 _ROUNDS = 3
 # For each standard deviation of its score, a tile's blame grows by e to this power.
 _SHARPNESS = 2
-# Slides are fewer than tiles, so their covariance needs a higher ridge.
+# The ridge of the slides' means is the square of this many times the tiles', and so spans more:
+# they are few, yet a diffuse change is faint beside their differences in tissue.
 _SLIDE_RIDGE = 10
 
 
@@ -65,33 +66,57 @@ def discriminants(
     of_means = _of_means(means[used], contrasts[used], ridges)
     factors = [_factor(moments.covariance, ridge) for ridge in ridges]
     pull = (tiles.shares[:, None] @ tiles.values)[:, 0].T @ contrasts
-    of_tiles = of_suspects = [_solved(factor, pull) for factor in factors]
+    odd = tiles.values.reshape(-1, len(pull)).T @ _odd_ones(tiles, contrasts)
+    of_tiles = [_solved(factor, pull) for factor in factors]
+    focal = [np.c_[own, _solved(factor, odd)] for own, factor in zip(of_tiles, factors, strict=True)]
+    within = np.tile(np.repeat([False, True], len(sides)), len(ridges))
+    repeated = np.tile(contrasts, 2 * len(ridges))
     for _ in range(_ROUNDS):
-        pulls = _contrast_of_suspects(
-            tiles, np.hstack(of_suspects), np.tile(contrasts, len(ridges))
-        )
-        of_suspects = [*map(_solved, factors, np.hsplit(pulls, len(ridges)))]
-    columns = np.stack([of_means, of_tiles, of_suspects], axis=2).swapaxes(0, 1)
+        pulls = _contrast_of_suspects(tiles, np.hstack(focal), repeated, within)
+        focal = [*map(_solved, factors, np.hsplit(pulls, len(ridges)))]
+    columns = np.concatenate([of_means, of_tiles, focal], axis=2).swapaxes(0, 1)
     columns = columns.reshape(len(columns), -1)
     columns /= np.sqrt((columns * (moments.covariance @ columns)).sum(axis=0).clip(min=1e-20))
     return Discriminants(columns, (-moments.centre @ columns).astype(np.float32))
 
 
-def _contrast_of_suspects(tiles: Tiles, columns: np.ndarray, contrasts: np.ndarray) -> np.ndarray:
+def _odd_ones(tiles: Tiles, contrasts: np.ndarray) -> np.ndarray:
+    """Weights by tile and side, for a contrast of what stands out on each slide.
+
+    A lesion of a few tiles hardly moves its slide's mean, and so needs a start of its own.
+    """
+    shares = tiles.shares
+    scores = tiles.oddness - (shares * tiles.oddness).sum(axis=1, keepdims=True)
+    scores /= np.sqrt((shares * scores**2).sum(axis=1, keepdims=True)) + 1e-6
+    excess = _blame(_SHARPNESS * scores, tiles.present) - shares
+    return (excess[..., None] * contrasts[:, None]).reshape(excess.size, -1)
+
+
+def _contrast_of_suspects(
+    tiles: Tiles, columns: np.ndarray, contrasts: np.ndarray, within: np.ndarray
+) -> np.ndarray:
     """The mean of the tiles that most probably earned their slides' label, less that of others.
 
     The other slides count half by all their tiles, and half by those that look most suspect.
+    For the columns marked `within`, each slide is taken less its own mean, and so less its stain.
     """
-    flat, shares = tiles.values.reshape(-1, len(columns)), tiles.shares[..., None]
-    scores, contrasts = (flat @ columns).reshape(*tiles.present.shape, -1), contrasts[:, None]
+    flat, shares = tiles.values.reshape(-1, len(columns)), tiles.shares[:, None]
+    scores = (columns.T @ flat.T).reshape(-1, *tiles.present.shape).swapaxes(0, 1)
+    within, contrasts = within[:, None], contrasts[..., None]
+    scores -= within * (shares * scores).sum(axis=2, keepdims=True)
     innocent = shares * (-contrasts).clip(min=0)
-    scores -= (innocent * scores).sum(axis=(0, 1))
-    scores *= _SHARPNESS / (np.sqrt((innocent * scores**2).sum(axis=(0, 1))) + 1e-12)
-    scores[~tiles.present] = -np.inf
-    blame = np.exp((scores - scores.max(axis=1, keepdims=True)).clip(min=-30))
-    blame /= blame.sum(axis=1, keepdims=True)
-    blame = np.where(contrasts > 0, blame, (blame + shares) / 2)
-    return flat.T @ (blame * contrasts).reshape(len(flat), -1)
+    scores -= (innocent * scores).sum(axis=(0, 2), keepdims=True)
+    scores *= _SHARPNESS / (np.sqrt((innocent * scores**2).sum(axis=(0, 2), keepdims=True)) + 1e-12)
+    blame = _blame(scores, tiles.present[:, None])
+    weights = (np.where(contrasts > 0, blame, (blame + shares) / 2) - within * shares) * contrasts
+    return (weights.swapaxes(0, 1).reshape(-1, len(flat)) @ flat).T
+
+
+def _blame(scores: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """A softmax over each slide's tiles, which are on the last axis."""
+    scores = np.where(present, scores, -np.inf)
+    blame = np.exp((scores - scores.max(axis=-1, keepdims=True)).clip(min=-30))
+    return blame / blame.sum(axis=-1, keepdims=True)
 
 
 def _of_means(
@@ -101,7 +126,7 @@ def _of_means(
     centred = (means - means.mean(axis=0, dtype=float)) / np.sqrt(len(means))
     few = len(means) < means.shape[1]
     square = centred @ centred.T if few else centred.T @ centred
-    factors = (_factor(square, _SLIDE_RIDGE * ridge) for ridge in ridges)
+    factors = (_factor(square, (_SLIDE_RIDGE * ridge) ** 2) for ridge in ridges)
     if few:
         return [(centred.T @ _solved(factor, contrasts)).astype(np.float32) for factor in factors]
     return [_solved(factor, centred.T @ contrasts) for factor in factors]

@@ -98,13 +98,13 @@ class SlideLearner(ABC):
         return sides(self.questions)[own_sides(self.questions)][:, self.dataset.labels[held.rows]]
 
     def _screens(self, held: Held) -> np.ndarray:
-        """For each inner fold, linear classifiers from the slides' means and their suspects."""
+        """For each inner fold, linear classifiers from the slides' means and their lesions."""
         own, screens = self._sides(held), []
         for fold, moments in enumerate(moments_without(held.sampled, held.fold)):
             tiles, used = held.sampled + held.found[fold], held.fold != fold
             found = discriminants(tiles, held.means, moments, own, used, [_SCREEN_RIDGE])
-            of_means, _, of_suspects = np.hsplit(found.coefficients, len(LESSONS))
-            screens.append(np.c_[of_means, of_suspects])
+            of_means, _, *focal = np.hsplit(found.coefficients, len(LESSONS))
+            screens.append(np.hstack([of_means, *focal]))
         return np.array(screens)
 
     def _scale(self, held: Held, members: Sequence[Pooler]) -> Evidence:
