@@ -11,6 +11,7 @@ BENCHMARKS = (
     "slides.serving",
     "slides.overlays",
     "classifiers",
+    "bags.learning",
     "models.cohorts",
     "models.encoder_forms",
     "models.embedding",

@@ -18,6 +18,7 @@ from classifiers.inference.training_folder import (
     TEST_CASES,
     TEST_SCORES,
     retire_earlier_model,
+    write_slide_tests,
     write_tests,
 )
 from classifiers.models import members, model
@@ -104,7 +105,8 @@ def ensemble(models: Sequence[PathLike], output: PathLike) -> Ensemble:
     with sole_use(output, *kind) as folder:
         retire_earlier_model(folder / members.CARD_FILE)
         _copy_members(folders, folder, of_slides)
-        write_tests(folder, read_cases(folders[0] / TEST_CASES), scores, mean.test_patients(scores))
+        write = write_slide_tests if of_slides else write_tests
+        write(folder, read_cases(folders[0] / TEST_CASES), scores, mean.test_patients(scores))
         write_csv(tests, folder / "tests.csv")
         write_report(_report(named, tests, finding, scores), folder)
         card = EnsembleCard(members=len(folders), thresholds=mean.thresholds())

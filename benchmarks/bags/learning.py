@@ -48,7 +48,9 @@ def mosaics(scratch: Path) -> None:
         shown = pd.concat(pd.read_csv(output / x) for x in scores["overlay"])["score_carcinoma"]
         aucs = _auc(slides, scores["score_carcinoma"]), _auc(tiles, shown)
         row(f"tiletrial, {recipe}", *aucs, f"{(shown[benign] > 0.5).mean():.1%}")
-    for form, logits, attention in _peer(folder, [(_located(sheet, folder / "slides-features"), files)]):
+    for form, logits, attention in _peer(
+        folder, [(_located(sheet, folder / "slides-features"), files)]
+    ):
         row(form, _auc(slides, logits), _auc(tiles, attention), "no scale")
 
 
@@ -80,7 +82,10 @@ def kinds(scratch: Path, slides: str = "60", tiles: str = "1000", width: str = "
     title = f"AUC; simulated, {slides} slides of about {tiles} tiles"
     header(title, "tiletrial, slides", "PyTorch, plain", "PyTorch, deep")
     for kind, meaning in KINDS.items():
-        folder, bags = scratch / kind, simulated_bags(kind, int(slides) + 100, int(tiles), int(width))
+        folder, bags = (
+            scratch / kind,
+            simulated_bags(kind, int(slides) + 100, int(tiles), int(width)),
+        )
         truth = write_bags((next(bags) for _ in range(100)), folder / "new")["label"] == "carcinoma"
         sheet, files = write_bags(bags, folder / "features"), _files(folder / "new")
         result = _trained(folder / "features", sheet, folder / "model", "slides", 2)
@@ -91,7 +96,7 @@ def kinds(scratch: Path, slides: str = "60", tiles: str = "1000", width: str = "
 
 
 def speed(scratch: Path, slides: str = "500", tiles: str = "10000", width: str = "1024") -> None:
-    """The whole command, with its sixth fit, overlays and report, against the peer's steps alone."""
+    """The whole command, with its last fit, overlays and report, beside the peer's steps alone."""
     folder, count = scratch / f"speed-{slides}-{tiles}-{width}", int(slides)
     if not (sheet := folder / "sheet.csv").exists():
         bags = large_bags(count, int(tiles), int(width))
@@ -118,7 +123,7 @@ def _trained(
 
 
 def _peer(folder: Path, splits: Sequence[Split]) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
-    """Each form's name, its logit for each test slide, and its attention for each of their tiles."""
+    """Each form's name, its logit for each test slide, and its attention for their tiles."""
     plan = [
         {
             "train": {str(x.file): x.label == "carcinoma" for x in train.itertuples()},

@@ -10,7 +10,6 @@ import time
 from pathlib import Path
 
 import h5py
-import numpy as np
 import torch
 from torch import nn
 
@@ -79,7 +78,7 @@ def scores(plan_file, output):
 
 
 def seconds_a_step(folder, steps):
-    """Of the plain form, which is the faster, with its reading. Prints the clock's and the CPU's."""
+    """Of the plain form, the faster one, with its reading. Prints the clock's and the CPU's."""
     files, steps = sorted(Path(folder).glob("*.h5")), int(steps)
     _, step = trainer(read(files[0]).shape[1], "plain")
     step(read(files[0]), 0)

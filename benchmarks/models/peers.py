@@ -7,6 +7,6 @@ from benchmarks.harness import Run, run
 
 
 def run_peer(module: str, *arguments: object) -> Run:
-    """Run a module of this folder with the interpreter in TILETRIAL_PEER_PYTHON, or with ours."""
+    """Run a module of this folder, or `folder.module`, with TILETRIAL_PEER_PYTHON or our own."""
     python = os.environ.get("TILETRIAL_PEER_PYTHON", sys.executable)
-    return run(python, "-m", f"benchmarks.models.{module}", *arguments)
+    return run(python, "-m", f"benchmarks.{'models.' * ('.' not in module)}{module}", *arguments)

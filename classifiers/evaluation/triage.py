@@ -46,6 +46,17 @@ def threshold_for(sensitivity: float, positive: np.ndarray, scores: np.ndarray) 
     return float(curve.thresholds[np.argmax(curve.sensitivity >= sensitivity - 1e-9)])
 
 
+def relaxed(limit: float, positive: np.ndarray, scores: np.ndarray) -> float:
+    """A threshold lowered as far as calls no further negative: to the middle of the gap above it.
+
+    >>> relaxed(0.9, np.array([False, True, True]), np.array([0.25, 0.75, 0.9]))
+    0.5
+    """
+    if not len(below := scores[~positive & (scores < limit)]):
+        return limit
+    return float(below.max() + scores[scores > below.max()].min()) / 2
+
+
 @dataclass(frozen=True)
 class Calls:
     """Test images or patients: whether each is `positive`, its `score`, and what it was `called`.
@@ -152,10 +163,13 @@ class Triage:
         return found
 
     def _limits(self, name: str, level: Level) -> dict[str, float]:
-        return {
-            str(split): threshold_for(self.how.sensitivity, rows["positive"], rows["score"])
-            for split, rows in self._rows(name, level, "validation").groupby("split")
-        }
+        limits = {}
+        for split, rows in self._rows(name, level, "validation").groupby("split"):
+            columns = rows["positive"].to_numpy(bool), rows["score"].to_numpy()
+            limit = threshold_for(self.how.sensitivity, *columns)
+            # Slides often separate fully, and then the highest would miss cancers for no gain.
+            limits[str(split)] = relaxed(limit, *columns) if self.noun == "slide" else limit
+        return limits
 
     def _rows(self, name: str, level: Level, part: str, by: str | None = None) -> pd.DataFrame:
         folds = self.folds[self.folds["part"] == part]

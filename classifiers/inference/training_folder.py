@@ -10,6 +10,7 @@ import pandas as pd
 
 from classifiers.data.dataset import Dataset
 from classifiers.data.splits import Split, SplitParts
+from classifiers.evaluation.referrals import patient_names
 from classifiers.inference import explanations
 from classifiers.inference.long_runs import fingerprint, write_if_any
 from classifiers.inference.slides.evidence import SLIDES_FOLDER
@@ -26,9 +27,22 @@ from tiletrial_core.stats.uncertainty import Interval
 from tiletrial_core.tables.sheets import Table, write_csv
 
 TEST_CASES, TEST_SCORES = "test_cases.csv", "test_scores.csv"
+PATIENT_CASES = "test_patient_cases.csv"
 UNFINISHED = "unfinished"
 # What a score table's `explanation` and `overlay` point into.
 PICTURE_FOLDERS = (explanations.FOLDER, SLIDES_FOLDER)
+
+_OF_A_TRAY = [
+    "case",
+    "image",
+    "label",
+    "patient",
+    "slide",
+    "slide_checksum",
+    "slide_mpp",
+    "overlay",
+]
+_OF_A_TRAY += ["stain", "caption", "reference_panel", "synthetic"]
 
 
 @dataclass(frozen=True)
@@ -116,3 +130,17 @@ def write_tests(
     write_cases(cases, folder / TEST_CASES)
     write_scores(scores, folder / TEST_SCORES)
     write_if_any(patients, folder / "test_patient_scores.csv")
+
+
+def write_slide_tests(
+    folder: Path, cases: pd.DataFrame, scores: pd.DataFrame, patients: pd.DataFrame | None
+) -> None:
+    """If patients have several slides, also a case table in which a patient is one case."""
+    write_tests(folder, cases, scores, patients)
+    (folder / PATIENT_CASES).unlink(missing_ok=True)
+    if patients is not None and len(patients) < len(cases):
+        names, truths = patient_names(cases), patients.set_index("case")["truth"]
+        overlays = cases["case"].map(scores.set_index("case")["overlay"])
+        trays = cases.assign(case=names, label=names.map(truths), overlay=overlays)
+        # A column that differs among a patient's slides would contradict itself in one case.
+        write_cases(trays.filter(_OF_A_TRAY), folder / PATIENT_CASES)

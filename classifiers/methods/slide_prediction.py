@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast, get_args
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from classifiers.inference.slides.diagnoses import sheet_to_score
 from classifiers.inference.slides.embedded import (
     EmbeddedSlide,
     FeatureCohort,
-    embedder_of,
+    embedder_of_model,
     gather_features,
 )
 from classifiers.inference.slides.evidence import write_evidence
@@ -23,6 +24,7 @@ from classifiers.inference.slides.summary import SlideSummary
 from classifiers.methods.slide_results import finish_slides
 from classifiers.models.members import read_slide_members
 from classifiers.models.slides.model import SlideCard, SlideModel
+from classifiers.networks.engines import Precision
 from tiletrial_core.errors import InputError
 from tiletrial_core.progress import progress
 
@@ -53,20 +55,15 @@ def predict_slides(job: PredictionJob) -> Prediction:
         )
         notes = [*dict.fromkeys(caution for cohort in cohorts for caution in cohort.cautions)]
         labels = [slide.row.label for slide in slides]
-        return finish_slides(job, rule, summaries, labels, "float32", notes)
+        stated = (x.precision for x in summaries if x.precision in get_args(Precision))
+        precision = cast(Precision, next(stated, "float32"))
+        return finish_slides(job, rule, summaries, labels, precision, notes)
 
 
 def _features(job: PredictionJob, card: SlideCard) -> FeatureCohort:
     """The slides' features, made as the model's own were, or shown to be like those."""
-    given, embedder = job.options, None
-    if card.cutting and not all(map(holds_features, job.sources)):
-        cutting = card.cutting
-        embedder = replace(embedder_of(cutting.network), size=cutting.size, mpp=cutting.mpp)
-        if embedder.identified().digest != card.features.digest:
-            raise InputError(
-                f"{cutting.network.model} does not give the features that {job.model} learned "
-                "from. Embed the slides as its training slides were, and give those files."
-            )
+    given, are_features = job.options, all(map(holds_features, job.sources))
+    embedder = None if are_features else embedder_of_model(job.model, card)
     if (sheet := given.sheet) is not None:
         sheet = sheet_to_score(sheet, card.recipe["label"], job.sources)
     options = CuttingOptions(

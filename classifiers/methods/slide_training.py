@@ -22,7 +22,7 @@ from classifiers.inference.training_folder import (
     TrainingResult,
     retire_earlier_model,
     seen_in_tests,
-    write_tests,
+    write_slide_tests,
 )
 from classifiers.learners.pretrained import parent_card
 from classifiers.learners.slides.learner import SlideLearner
@@ -170,7 +170,7 @@ def _publish(
     scores["overlay"] = _write_overlays(slides, card, scores, rows, work)
     warnings = slide_cautions(slides, job.recipe, outcomes, scores)
     report = slide_report(job, dataset, card, splits, outcomes, triage, scores, warnings)
-    write_tests(folder, dataset.cases.iloc[rows], scores, triage.test_patients(scores))
+    write_slide_tests(folder, dataset.cases.iloc[rows], scores, triage.test_patients(scores))
     parts = {split.name: each.parts(split) for split, each in zip(splits, outcomes, strict=True)}
     job.write_splits(dataset, ["label", "patient", "site"], parts)
     write_csv(dataset.duplicates, folder / "duplicates.csv")

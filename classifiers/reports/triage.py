@@ -20,6 +20,7 @@ def triage_blocks(models: Mapping[str, Triage]) -> Iterator[Block]:
     yield Paragraph(
         f"Each fold's threshold is the highest that reaches {last.how.sensitivity:.0%} sensitivity "
         "on its validation cases, so test cases may fall short of it."
+        + " It is then lowered as far as costs no specificity on them." * (noun == "slide")
         + (
             f" A patient's score is the {rule} among their usable {noun}s, and they "
             f"are positive if any {noun} is. A patient with no usable {noun} is not counted. A "

@@ -82,7 +82,7 @@ def load_slides(
         _check_encoder(recipe.network, cohort.space)
     slides = [slide for slide in cohort.slides if slide.row.label]
     files = _files(slides)
-    cases = with_task_labels(_cases(slides, given.slides), recipe.task, diagnoses.name)
+    cases = with_task_labels(_cases(slides, given), recipe.task, diagnoses.name)
     hashes = np.array([file.digest() for file in files], "S16")
     content = cases["slide_checksum"].mask(cases["slide_checksum"] == "", hashes.astype(str))
     traits = pd.DataFrame({"tiles": [file.tiles for file in files], "problems": ""})
@@ -148,14 +148,16 @@ def _files(slides: list[EmbeddedSlide]) -> list[FeatureFile]:
     return [slide.file for slide in slides if slide.file]
 
 
-def _cases(slides: list[EmbeddedSlide], folder: PathLike | None) -> pd.DataFrame:
+def _cases(slides: list[EmbeddedSlide], given: FitOptions) -> pd.DataFrame:
     """A row for each slide, whose `image` is the slide itself wherever that is known."""
     table = pd.DataFrame(
         [slide.identity for slide in slides], columns=None if slides else ["slide"]
     )
     table = table.drop(columns="slide_label", errors="ignore").fillna("")
     table = table.rename(columns=lambda x: f"slide_{x}" if name_key(x) in _RESERVED else x)
-    images = _slides_in(folder, slides) if folder else table.get("source")
+    if given.slide_mpp or any(slide.row.mpp for slide in slides):  # For a study's scale bar.
+        table["slide_mpp"] = [x.file and x.file.slide.mpp for x in slides]
+    images = _slides_in(given.slides, slides) if given.slides else table.get("source")
     first = {"case": table["slide"], "image": images, "label": [x.row.label for x in slides]}
     return pd.DataFrame(first).join(table.drop(columns="source", errors="ignore"))
 
@@ -179,6 +181,6 @@ def _cautions(dataset: Dataset, diagnoses: Diagnoses) -> list[str]:
     if diagnoses.of_patients and len(np.unique(dataset.groups)) < len(dataset.groups):
         found.append(
             "Each slide has its patient's label, which it may not show. Go by the figures for "
-            "patients, and check each slide's label before a study uses it as the truth."
+            "patients, and make a study from test_patient_cases.csv and test_patient_scores.csv."
         )
     return found

@@ -68,7 +68,9 @@ def discriminants(
     pull = (tiles.shares[:, None] @ tiles.values)[:, 0].T @ contrasts
     odd = tiles.values.reshape(-1, len(pull)).T @ _odd_ones(tiles, contrasts)
     of_tiles = [_solved(factor, pull) for factor in factors]
-    focal = [np.c_[own, _solved(factor, odd)] for own, factor in zip(of_tiles, factors, strict=True)]
+    focal = [
+        np.c_[own, _solved(factor, odd)] for own, factor in zip(of_tiles, factors, strict=True)
+    ]
     within = np.tile(np.repeat([False, True], len(sides)), len(ridges))
     repeated = np.tile(contrasts, 2 * len(ridges))
     for _ in range(_ROUNDS):

@@ -138,4 +138,6 @@ def _projection(bags: Bags, rows: np.ndarray, components: int, seed: int) -> Pro
         tiles.append(sample.features[random.permutation(len(sample.rows))[:each]])
         means.append(sample.mean)
         odd.append(sample.features[sample.typical :][:_ODD_TILES].copy())
-    return Projection.learn(np.concatenate(tiles), np.array(means), np.concatenate(odd), components, seed)
+    return Projection.learn(
+        np.concatenate(tiles), np.array(means), np.concatenate(odd), components, seed
+    )

@@ -56,7 +56,7 @@ class Projection:
     def learn(
         cls, tiles: np.ndarray, means: np.ndarray, odd: np.ndarray, count: int, seed: int
     ) -> "Projection":
-        """A quarter of the components come from the slides' `means`, and an eighth from `odd` tiles.
+        """A quarter of the components come from slides' `means`, and an eighth from `odd` tiles.
 
         What tells slides apart may be too faint or too rare to rank among those of the `tiles`.
         """

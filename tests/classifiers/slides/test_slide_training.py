@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,11 @@ from sklearn.metrics import cohen_kappa_score, roc_auc_score
 import classifiers
 from classifiers.features.files import open_features
 from classifiers.learners.slides.blend import BlendLearner
+from reader_study import create_study
 from tests.classifiers.samples import probabilities, read
 from tests.classifiers.slides.cohorts import EXTENT, SMALL, bag, write_bag, write_cohort
 from tests.classifiers.test_embedding import cluster  # noqa: F401
+from tests.wsi.slides import tissue, write_slide
 from tiletrial_core.errors import InputError
 
 GRADES = {"none": (0, 0), "some": (4, 0), "much": (16, 0)}
@@ -219,3 +222,25 @@ def test_compare_ranks_slide_models_on_the_splits_of_train(learned, cohort, tmp_
     assert classifiers.compare(cohort.folder, tmp_path, grid, **options).estimated_seconds == 0
     with pytest.raises(InputError, match="give the slides themselves"):
         classifiers.compare(cohort.folder, tmp_path, grid, models=["tiny", "cnn43"], **options)
+
+
+def test_a_threshold_misses_nothing_where_validation_slides_separate(learned):
+    limit = classifiers.load_slide_model(learned.folder).card.thresholds["carcinoma"].image
+
+    slides = read(learned.folder / "folds.csv").query("split == 'final'")
+    assert ((slides["score_carcinoma"] >= limit) == (slides["truth"] == "carcinoma")).all()
+
+
+def test_another_tools_features_make_studies_of_grades_and_of_patients(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sheet = write_cohort(tmp_path / "in", GRADES, count=18)
+    for seed, name in enumerate(sheet["slide"]):
+        write_slide(f"slides/{name}.svs", tissue(256, 96, seed).repeat(8, 0).repeat(8, 1))
+    train("in", "model", sheet, grades=[*GRADES], slides="slides")
+    question = '[[questions]]\nname = "grade"\ntype = "grade"\noptions = ["none", "some", "much"]'
+
+    for name, count in (("test", 3), ("test_patient", 6)):
+        tables = f'cases = "model/{name}_cases.csv"\nassistance = "model/{name}_scores.csv"'
+        Path("s.toml").write_text(f'{tables}\nreaders = ["a", "b"]\nsample = 3\n{question}')
+        create_study("s.toml", name)
+        assert len([*Path(name, "images").glob("*-heat-map.png")]) == count
