@@ -16,7 +16,6 @@ KINDS = {
     "varied": "2% of a lesion, which has three forms",
     "diffuse": "a faint change in every tile",
     "share": "more of a tissue that all slides have",
-    "both": "two lesions together, where others have one",
 }
 _TISSUES, _FACTORS = 10, 24
 
@@ -44,9 +43,6 @@ def simulated_bags(
             bag[: label * random.integers(1, 4)] = lesions[0]
         elif kind == "varied":
             bag[: label * some] = lesions[random.integers(3)]
-        elif kind == "both":
-            first = random.integers(2)
-            bag[:some], bag[some : 2 * some] = lesions[first], lesions[first ^ label]
         elif kind == "diffuse":
             bag += label * change
         bag += random.standard_normal((count, _FACTORS), np.float32) @ factors

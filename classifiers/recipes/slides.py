@@ -27,8 +27,8 @@ class Bags(Settings):
 class Blend(Settings):
     """The candidates: a linear model and a Gaussian kernel for each gamma, at each ridge."""
 
-    gammas: tuple[Annotated[float, Field(gt=0)], ...] = (1, 4)
-    ridges: _Positives = (0.001, 0.01, 0.1)
+    gammas: tuple[Annotated[float, Field(gt=0)], ...] = (1, 8)
+    ridges: _Positives = (0.0001, 0.001, 0.01)
     landmarks: int = Field(default=512, ge=2, le=4096)
 
 

@@ -19,7 +19,7 @@ _ROUNDS = 3
 _SHARPNESS = 2
 # The ridge of the slides' means is the square of this many times the tiles', and so spans more:
 # they are few, yet a diffuse change is faint beside their differences in tissue.
-_SLIDE_RIDGE = 10
+_SLIDE_RIDGE = 30
 
 
 class Moments(NamedTuple):

@@ -7,7 +7,7 @@ from scipy import special
 
 # With 1, weights would be in proportion to the likelihood, and a few dozen slides would hand
 # nearly all to one lucky candidate.
-_TEMPERING = 0.3
+_TEMPERING = 0.6
 _NEWTON_STEPS, _PRIOR = 12, 0.02
 
 
