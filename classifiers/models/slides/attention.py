@@ -1,6 +1,6 @@
 """Gated attention pooling (Ilse et al. 2018) as it scores: in NumPy, with no need of Keras."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -28,8 +28,8 @@ class GatedAttention:
     questions: np.ndarray
 
     def member(self, number: int) -> "GatedAttention":
-        own = {x.name: getattr(self, x.name)[number, None] for x in fields(self)}
-        return replace(self, **own | {"questions": self.questions})
+        own = {name: x[number, None] for name, x in vars(self).items() if name != "questions"}
+        return replace(self, **own)
 
     def logits(self, tiles: np.ndarray, typical: int, mean: np.ndarray) -> np.ndarray:
         """Each question's logit."""

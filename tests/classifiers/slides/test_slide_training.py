@@ -233,7 +233,7 @@ def test_a_threshold_misses_nothing_where_validation_slides_separate(learned):
 
 def test_another_tools_features_make_studies_of_grades_and_of_patients(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    sheet = write_cohort(tmp_path / "in", GRADES, count=18)
+    sheet = write_cohort(tmp_path / "in", GRADES)
     for seed, name in enumerate(sheet["slide"]):
         write_slide(f"slides/{name}.svs", tissue(256, 96, seed).repeat(8, 0).repeat(8, 1))
     train("in", "model", sheet, grades=[*GRADES], slides="slides")
@@ -244,3 +244,14 @@ def test_another_tools_features_make_studies_of_grades_and_of_patients(tmp_path,
         Path("s.toml").write_text(f'{tables}\nreaders = ["a", "b"]\nsample = 3\n{question}')
         create_study("s.toml", name)
         assert len([*Path(name, "images").glob("*-heat-map.png")]) == count
+
+
+@pytest.mark.parametrize("name", ["blend", "attention", "ensemble"])
+def test_a_stored_slide_model_gives_stored_features_the_same_scores(tmp_path, name):
+    shutil.unpack_archive(Path(__file__).with_name("slide-models-format-1.zip"), tmp_path)
+
+    classifiers.predict(tmp_path / name, tmp_path / "features", tmp_path / "out")
+
+    for table in ("slide_scores.csv", "slides/large/scores.csv"):
+        stored = probabilities(read(tmp_path / f"{name}-scores" / table))
+        assert probabilities(read(tmp_path / "out" / table)) == pytest.approx(stored, abs=1e-3)
