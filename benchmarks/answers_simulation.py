@@ -78,7 +78,7 @@ def panels(study: AnswerStudy, random: np.random.Generator) -> dict[Scale, Answe
     arms, readers = ([*map(str, range(count))] for count in values.shape[:2])
     conduct = {"seconds": seconds, "deferred": 1.0 * deferred}
     common = (arms, readers, Units.of(len(slide), slide), "slide", conduct)
-    grades = [1.0 * np.digitize(each, CUTS) for each in (values, truth)]
+    grades = 1.0 * np.digitize(values, CUTS), 1.0 * np.digitize(truth, CUTS)
     advice = np.broadcast_to(random.normal(truth, 0.3), values.shape[1:])
     return {
         "nominal": AnswerPanel(*common, "nominal", {}, *grades, None, None),

@@ -123,7 +123,7 @@ def power(pilot: Table | None = None, **options: Any) -> Plan:
     solved = next((name for name in reversed(sizes) if sizes[name] is None), None)
     panels = USUAL_READERS if not readers and solved != "readers" else [readers]
     together = Aims(list(aims.values()), alike)
-    least = _LEAST | {"readers": 2 + any(each.joint for each in aims)}
+    least: dict[Count, int] = {**_LEAST, "readers": 2 + any(each.joint for each in aims)}
     if readers and readers < least["readers"]:
         raise InputError("Two readers cannot show how pairs differ. Give --readers 3 or more.")
     designs = [_design(together, plan, sizes | {"readers": n}, solved, least) for n in panels]
