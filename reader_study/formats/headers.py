@@ -143,6 +143,8 @@ def ask_for_key(sheet: Sheet, options: Options, reading: Reading) -> None:
         problem = "There is no column 'case'."
         if "reader" in rows and len(others) > len(rows):
             problem += " If each case has a column, give --headers '{case}'."
+        elif "reader" not in rows and not is_scored(sheet) and len(others) > 3:
+            problem += " If each row is one, say what the headers name, as --headers '{reader}'."
         ask_for_role(reading, "case", problem, [*others, *units])
         return
     for role, rivals in _rivals(sheet, options):

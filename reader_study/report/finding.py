@@ -75,7 +75,8 @@ def _co_primary(result: Results, claims: Mapping[str, Claim]) -> Iterator[str]:
     yield f"The study {'meets' if met else 'does not meet'} all of its co-primary endpoints."
     for name, claim in claims.items():
         endpoint = result["endpoints"][name]
-        aim = f"no more than {claim['margin']:g} worse" if claim["margin"] else "better"
+        aim = "better" if endpoint_named(name).sign > 0 else "lower"
+        aim = f"no more than {claim['margin']:g} worse" if claim["margin"] else aim
         verdict = "shows" if claim["shown"] else "does not show"
         test = "no test" if claim["p"] is None else f"one-sided {p_text(claim['p'])}"
         figures = "".join(
