@@ -70,7 +70,7 @@ class Variances:
 
     def spread(self, size: Size, fixed: Fixed) -> tuple[float, float]:
         """The true variance of the mean difference: from readers, and from cases."""
-        partners = size.readers - 1
+        partners = max(size.readers - 1, 1)
         readers = (self.arm_by_reader + self.arm_by_pair / partners) * (fixed != "readers")
         cases = self.own.of(size) + self.pair.of(size) / partners
         cases += size.readers * self.shared.of(size) * (fixed != "cases")
@@ -83,7 +83,7 @@ def pair_weights(readers: int) -> tuple[float, float]:
     The jackknife counts it twice, which makes the test of agreement cautious with few readers.
     """
     own = 2 / max(readers - 2, 1)
-    return own, 1 / (readers * (readers - 1)) - own / readers
+    return own, 1 / (readers * max(readers - 1, 1)) - own / readers
 
 
 class Assumptions(NamedTuple):

@@ -105,3 +105,8 @@ def test_the_expected_precision_follows_the_cases_that_the_endpoint_uses():
     assert sensitivity > 2 * specificity
     assert "under 80% power for any possible gain" in str(expected_precision(2, truths[10:30]))
     assert "no interval" in str(expected_precision(6, truths, ["A"] * 20 + ["B", "C"] * 90))
+
+
+def test_one_reader_is_less_precise_than_six():
+    one, six = (expected_precision(n, ["normal", "scc"] * 20).half_width for n in (1, 6))
+    assert one > six > 0
