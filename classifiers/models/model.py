@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import tee
@@ -180,11 +181,15 @@ def read_tensors(folder: PathLike, hashes: dict[str, str]) -> dict[str, np.ndarr
     """A folder's tensors, checked against its card's hashes."""
     path = Path(folder, WEIGHTS_FILE)
     try:
-        if not path.is_file() or _digest(path) != hashes.get("weights"):
-            raise InputError(f"{path} does not match {CARD_FILE}. {_FIX}")
-        return mapped_safetensors(path)
-    except (OSError, SafetensorError, ValueError) as error:
+        # The header comes first, since it shows a file of the wrong size without reading it all.
+        with suppress(SafetensorError):
+            if path.is_file():
+                tensors = mapped_safetensors(path)
+                if _digest(path) == hashes.get("weights"):
+                    return tensors
+    except (OSError, ValueError) as error:
         raise InputError(f"{path} cannot be read ({error}). {_FIX}") from error
+    raise InputError(f"{path} does not match {CARD_FILE}. {_FIX}")
 
 
 def _digest(path: Path) -> str:
