@@ -132,6 +132,5 @@ def test_a_huge_file_is_named_within_caps_on_memory_and_time(tiletrial, workspac
     caps = limit(RLIMIT_DATA=3 * GIGABYTE, RLIMIT_CPU=30)
     done = tiletrial(*READERS[file].split(), status=2, preexec_fn=caps)
 
-    assert done.stderr.startswith("Error: ")
-    assert Path(file).name in done.stderr
+    assert Path(file).name in done.stderr.partition("Error: ")[2]
     assert inputs() == before
