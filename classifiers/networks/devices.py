@@ -27,6 +27,11 @@ def announce_device(trains: bool = False) -> None:
     _say_once(device_line(trains))
 
 
+def announce_onnx() -> None:
+    if keras_predicts():
+        _say_once("The GPU is unused for this encoder: an ONNX file runs on the CPU.")
+
+
 def device_line(trains: bool = False) -> str:
     if (trains or keras_predicts()) and (name := _gpu()):
         return f"Using the GPU: {name}."

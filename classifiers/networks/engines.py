@@ -8,7 +8,7 @@ import numpy as np
 
 from classifiers.images.samples import oriented, squared
 from classifiers.networks.architectures import MEASURED, ONNX, Encoder
-from classifiers.networks.devices import keras_predicts
+from classifiers.networks.devices import announce_onnx, keras_predicts
 from classifiers.networks.openvino_graph import cpu_has_bfloat16, openvino_models, ov
 from tiletrial_core.executor import cores
 from tiletrial_core.streams import ahead, batched
@@ -116,5 +116,6 @@ def _openvino(
         return [tensor.data.copy() for tensor in outputs]
 
     if encoder.layout.family == ONNX:
+        announce_onnx()
         return lambda images: [np.vstack([forward(image[None])[0] for image in images])]
     return forward

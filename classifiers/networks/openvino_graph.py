@@ -66,7 +66,9 @@ def _stored_model(weights: Weights, with_maps: bool) -> ov.Model:
         # OpenVINO tells formats by their content, and its other readers may open further files.
         if not graph.startswith("<?xml"):
             raise ValueError("it is not OpenVINO's XML")
-        constants = ov.Tensor(np.require(weights["constants"], np.uint8, "CW"), shared_memory=True)
+        constants = ov.Tensor(
+            np.require(weights["constants"], np.uint8, ["C", "W"]), shared_memory=True
+        )
         return ov.Core().read_model(graph, constants)
     except (KeyError, RuntimeError, ValueError) as error:
         raise InputError(f"The model's encoder is damaged ({last_line(error)}).") from error
@@ -193,7 +195,7 @@ class OpenVinoGraph(Graph):
 
 def _shared(kernel: np.ndarray) -> Tensor:
     """A constant without a copy. A bare array would become one by way of a Python list."""
-    return op.constant(np.require(kernel, requirements="CW"), shared_memory=True)
+    return op.constant(np.require(kernel, requirements=["C", "W"]), shared_memory=True)
 
 
 def _per_channel(values: np.ndarray) -> np.ndarray:

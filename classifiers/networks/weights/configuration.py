@@ -170,7 +170,8 @@ def _from_timm(model: str, settings: dict[str, Any]) -> Configuration:
         if key not in _FIXED and not _TIMM_FREE_ARGUMENTS.fullmatch(key):
             raise unsupported(model, f"it sets {key} to {value!r}")
     size = _side(settings.get("img_size") or settings.get("input_size"))
-    facts = {"size": size, "resampling": _FILTERS.get(settings.get("interpolation", ""))}
+    resampling = _FILTERS.get(settings.get("interpolation", ""))
+    facts: dict[str, Any] = {"size": size, "resampling": resampling}
     facts |= {key: _channels(settings.get(key)) for key in ("mean", "std")}
     if family != "vit":
         return Configuration(family, validated(Facts, facts | {"pooling": ("mean",)}, model), {})
@@ -191,7 +192,7 @@ def _from_transformers(model: str, settings: dict[str, Any]) -> Configuration:
     if settings.get("do_normalize") is False:
         settings = settings | {"image_mean": 0, "image_std": 1}
     trained_size = _side(settings.get("image_size"))
-    facts = {
+    facts: dict[str, Any] = {
         "size": _side(settings.get("crop_size") or settings.get("size")) or trained_size,
         "resampling": _FILTERS.get(settings.get("resample", "")),
         **{key: _channels(settings.get(f"image_{key}")) for key in ("mean", "std")},

@@ -66,7 +66,7 @@ def weight_files(folder: Path) -> list[Path]:
         if (folder / name).is_file():
             return [folder / name]
         if places := read_json_table(index := folder / (name + INDEX)).get("weight_map"):
-            shards = [*places.values()] if isinstance(places, dict) else [None]
+            shards: list[Any] = [*places.values()] if isinstance(places, dict) else [None]
             if not all(isinstance(x, str) and re.fullmatch(r"\w[\w.-]{,200}", x) for x in shards):
                 raise InputError(f"{index} is damaged: its shards must be files beside it.")
             return [folder / shard for shard in sorted(set(shards))]

@@ -32,8 +32,8 @@ def read_pickle(file: BinaryIO) -> object:
     reader = _Reader()
     try:
         for operation, argument, _ in pickletools.genops(file):
-            is_text = isinstance(argument, str)
-            reader.step(operation.name, argument[:_MAX_TEXT] if is_text else argument)
+            short = argument[:_MAX_TEXT] if isinstance(argument, str) else argument
+            reader.step(operation.name, short)
         return reader.stack.pop()
     except (AttributeError, LookupError, TypeError) as error:
         raise ValueError("its pickle is damaged") from error

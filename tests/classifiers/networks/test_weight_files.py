@@ -171,6 +171,12 @@ def test_nothing_about_an_onnx_file_is_guessed(tmp_path, stated, message):
         published_encoder(onnx_file(tmp_path, stated))
 
 
+def test_an_onnx_file_says_that_it_leaves_a_gpu_unused(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("classifiers.networks.devices.keras_predicts", lambda: True)
+    Engine(published_encoder(onnx_file(tmp_path, VECTOR)).encoder, views=1)
+    assert "The GPU is unused" in capsys.readouterr().err
+
+
 def test_an_onnx_file_reads_nothing_outside_its_folder(tmp_path):
     path = Path(onnx_file(tmp_path, VECTOR, "apart"))
     shutil.move(path.with_suffix(".data"), tmp_path / "outside")
