@@ -12,17 +12,19 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from sklearn.metrics import roc_auc_score
 
 import classifiers
-from benchmarks.harness import data, header, main, row
+from benchmarks.bags.simulated import large_bags, write_bags
+from benchmarks.harness import TILETRIAL, data, header, main, row, run
 from benchmarks.models.embedding import Contest, show
 from benchmarks.models.gpu_load import GpuLoad
 from benchmarks.models.peers import run_peer
 from classifiers.networks.devices import device_line
 
-LEAST_GAIN, LEAST_BUSY = 1.5, 0.8
-# SAM's losses and those of plain SGDM differ by more.
-LOSS_TOLERANCE, CHECKED_STEPS = 2e-3, 3
+LEAST_GAIN, LEAST_BUSY, LEAST_AUC = 1.5, 0.8, 0.9
+LOSS_TOLERANCE, CHECKED_STEPS = 1e-3, 3
 
 missed: list[str] = []
 
@@ -32,9 +34,13 @@ def _can_run(size: str) -> bool:
     return size == "tiny" or device_line(trains=True).startswith("Using the GPU")
 
 
+def _report(what: str, value: float | None, form: str) -> None:
+    print(f"{what}: {'no GPU' if value is None else format(value, form)}; not judged.")
+
+
 def _judge(what: str, value: float | None, least: float, form: str, size: str) -> None:
     if value is None or size == "tiny":
-        print(f"{what}: {'no GPU' if value is None else format(value, form)}; not judged.")
+        _report(what, value, form)
         return
     print(f"{what}: {value:{form}}; the target is {least:{form}}.")
     if value < least:
@@ -100,7 +106,31 @@ def sam(scratch: Path, size: str = "real") -> None:
     _judge("GPU busy in SAM", load.busy(ends[-1] - ends[0]), LEAST_BUSY, ".0%", size)
 
 
+def slides(scratch: Path, size: str = "real") -> None:
+    """The whole of `train --recipe attention`, against the steps alone of the peer's five folds."""
+    if not _can_run(size):
+        return
+    count, tiles, width = (30, 40, 64) if size == "tiny" else (100, 10_000, 1024)
+    features, sheet, model = scratch / "features", scratch / "sheet.csv", scratch / "model"
+    write_bags(large_bags(count, tiles, width), features).to_csv(sheet, index=False)
+    epochs, step, _ = map(
+        float, run_peer("bags.peer", "seconds_a_step", features, count).words[-3:]
+    )
+    options = "--recipe", "attention", *(("--folds", 1, "--epochs", 10) if size == "tiny" else ())
+    with GpuLoad() as load:
+        ours = run(TILETRIAL, "train", features, "--sheet", sheet, "-o", model, *options)
+    scores = pd.read_csv(model / "test_scores.csv")
+    auc = roc_auc_score(scores["truth"] == "carcinoma", scores["score_carcinoma"])
+    header(f"Attention, {count} simulated slides of {tiles:,} tiles", "Seconds", "AUC")
+    row("tiletrial", f"{ours.seconds:.0f}", f"{auc:.3f}")
+    row("PyTorch, scaled up from one epoch", f"{4 * count * epochs * step:.0f}", "")
+    if not auc >= LEAST_AUC:
+        sys.exit("Our attention does not find the simulated lesions.")
+    # Much of our time goes to choosing, on the CPU, the tiles that the network learns from.
+    _report("GPU busy in slide-level training", load.busy(ours.seconds), ".0%")
+
+
 if __name__ == "__main__":
     os.environ |= {"KERAS_BACKEND": "jax", "TILETRIAL_ENGINE": "keras"}
-    main(embed, sam)
+    main(embed, sam, slides)
     sys.exit(f"Missed: {'; '.join(missed)}." if missed else 0)
