@@ -30,8 +30,10 @@ missed: list[str] = []
 
 
 def _can_run(size: str) -> bool:
-    print(f"\n{device_line(trains=True)}")
-    return size == "tiny" or device_line(trains=True).startswith("Using the GPU")
+    line = device_line(trains=True)
+    can = size == "tiny" or line.startswith("Using the GPU")
+    print(f"\n{line}" if can else f"\nSkipped, since it needs a GPU. {line}")
+    return can
 
 
 def _report(what: str, value: float | None, form: str) -> None:
