@@ -27,7 +27,8 @@ def delete(study: Records, by: str) -> None:
 
         postgres.drop_tables(study.trail.engine)
     study.trail.engine.dispose()
-    for name in (SQLITE_FILE, sqlite.LOG, sqlite.INDEX, URL_FILE, ADDRESS_FILE, PROTOCOL_FILE):
+    records = SQLITE_FILE, sqlite.LOG, sqlite.INDEX, sqlite.MACHINE
+    for name in (*records, URL_FILE, ADDRESS_FILE, PROTOCOL_FILE):
         (folder / name).unlink(missing_ok=True)
     shutil.rmtree(folder / IMAGES)
     (folder / MARKER).unlink()

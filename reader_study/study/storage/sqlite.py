@@ -2,19 +2,23 @@
 
 import secrets
 import shutil
+import socket
 import sqlite3
 import tempfile
 import weakref
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from reader_study.study.storage import database
 from reader_study.study.storage.database import SQLITE_FILE
+from tiletrial_core.errors import InputError
 
 LOG, INDEX = f"{SQLITE_FILE}-wal", f"{SQLITE_FILE}-shm"
+# Names the machine that opened the study last.
+MACHINE = f"{SQLITE_FILE}-machine"
 
 
 def engine(path: Path) -> sa.Engine:
@@ -37,8 +41,8 @@ def new_engine(path: Path) -> sa.Engine:
 
 def open_records(folder: Path) -> tuple[sa.Engine, Callable[[], bool]]:
     """The engine, and a test of whether its files are still the ones in the folder."""
-    path = folder / SQLITE_FILE
-    usual = engine(path)
+    _take_over(folder)
+    usual = engine(folder / SQLITE_FILE)
     try:
         with database.transaction(usual) as connection:
             database.newest(connection)
@@ -48,6 +52,32 @@ def open_records(folder: Path) -> tuple[sa.Engine, Callable[[], bool]]:
         usual.dispose()
         before = _contents(folder)
         return _read_only_engine(folder), lambda: _contents(folder) == before
+
+
+def _take_over(folder: Path) -> None:
+    """Two machines on a network share would each keep an index of the log, and lose commits."""
+    record, here = folder / MACHINE, socket.gethostname()
+    last = record.read_text(errors="replace") if record.exists() else None
+    if last == here:
+        return
+    if last is not None and _is_open_elsewhere(folder / SQLITE_FILE):
+        raise InputError(
+            f"{folder} is open on the machine {last!r}, and only one machine at a time can use it. "
+            "Run this there, use the coordinator's pages, or stop its server first."
+        )
+    with suppress(OSError):  # Where nothing can be written, nothing can be lost.
+        record.write_text(here)
+
+
+def _is_open_elsewhere(path: Path) -> bool:
+    """Every connection holds a lock on the file, which a share passes on and a crash releases."""
+    try:
+        with closing(sqlite3.connect(path, timeout=0)) as connection:
+            connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+            connection.execute("BEGIN EXCLUSIVE")
+    except sqlite3.DatabaseError as error:
+        return error.sqlite_errorname.startswith("SQLITE_BUSY")
+    return False
 
 
 def read_unlocked(path: Path, query: str) -> object:

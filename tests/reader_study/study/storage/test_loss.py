@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import socket
 import sqlite3
 import zipfile
 from pathlib import Path
@@ -25,6 +26,21 @@ def unzip(backup, folder):
     for name in zipfile.ZipFile(backup).namelist():
         (folder / name).unlink(missing_ok=True)
     shutil.unpack_archive(backup, folder)
+
+
+def test_a_second_machine_is_refused_until_the_first_has_let_go(tmp_path, monkeypatch):
+    monkeypatch.setattr(socket, "gethostname", lambda: "server")
+    study = make_study(tmp_path)
+    read(study.room("ann"), 2)
+
+    monkeypatch.setattr(socket, "gethostname", lambda: "laptop")
+    with pytest.raises(InputError, match="open on the machine 'server'"):
+        open_study(study.folder)
+    read(study.room("ann"), 1)
+    shutil.copytree(study.folder, tmp_path / "as a crash leaves it")
+    study.trail.engine.dispose()
+
+    assert done(study.folder) == done(tmp_path / "as a crash leaves it") == 3
 
 
 @pytest.mark.parametrize("restore", [unzip, shutil.unpack_archive])
