@@ -52,7 +52,7 @@ def finding(result: Results) -> str:
         sentences = [_two_arms(comparisons[0], endpoint_named(name), subject)]
     else:
         sentences = [_several_arms(result, primary, subject)]
-    sentences.append(_margin(comparisons))
+    sentences += [_margin(comparisons), _without_deferred(result)]
     sentences.append("This is exploratory." * (primary["role"] == "exploratory"))
     if fixed != "none":
         sentences.append(f"This holds for these {fixed} only.")
@@ -68,6 +68,19 @@ def finding(result: Results) -> str:
 
 def worse_than_chance(ci: Limits) -> bool:
     return bool(ci and ci[1] < 0.5)
+
+
+def _without_deferred(result: Results) -> str:
+    """A model that only makes readers defer hard cases would seem to improve their answers."""
+    judged = set(result.get("co_primary", [result["primary_endpoint"]]))
+    if not result["flow"].get("deferred") or judged <= {"seconds", "deferred"}:
+        return ""
+    arms = result["endpoints"]["deferred"]["arms"]
+    shares = [
+        f"{printed(arm['estimate'], '.1%')} {in_arm(name) * (len(arms) > 1)}".strip()
+        for name, arm in reversed(arms.items())
+    ]
+    return f"This leaves out reads without an answer; readers deferred {listed(shares)}."
 
 
 def _co_primary(result: Results, claims: Mapping[str, Claim]) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Limits of agreement, with intervals that take readers and cases as random."""
 
+from dataclasses import replace
 from math import hypot, isnan
 
 import numpy as np
@@ -15,6 +16,8 @@ from reader_study.statistics.results import Limits, LimitsOfAgreement
 from tiletrial_core.stats.uncertainty import Floats, Interval, Statistic, Units, divide
 
 _NORMAL_95 = 1.96
+# Cornish and Fisher's first term for a studentised mean of squared normal values.
+_SKEW_TERM = 8**0.5 * (2 * _NORMAL_95**2 + 1) / 6
 
 
 def limits_of_agreement(reads: Reads[AnswerPanel], fixed: Fixed) -> list[LimitsOfAgreement]:
@@ -74,7 +77,14 @@ def _repeat_gaps(reads: Reads[AnswerPanel], arm: str) -> Floats:
 def _interval(found: Statistic, fixed: Fixed, bounds: Bounds = POSITIVE) -> Interval:
     """From a figure of all readers, followed by that without each of them."""
     each = pseudo_values(found)
-    return hillis.reader_means(each, fixed if len(each.value) > 2 else "readers", bounds)[1]
+    fixed = fixed if (readers := len(each.value)) > 2 else "readers"
+    interval = hillis.reader_means(each, fixed, bounds)[1]
+    if bounds != POSITIVE or fixed == "readers" or not interval.high > interval.estimate > 0:
+        return interval
+    # Readers' squared offsets are skewed, so a panel that is alike by chance also looks precise.
+    share = each.value.var(ddof=1) / readers / interval.se**2
+    further = _SKEW_TERM * share**1.5 / readers**0.5 * interval.se
+    return replace(interval, high=interval.high + further)
 
 
 def _limits(

@@ -163,6 +163,10 @@ def test_an_answer_that_defers_counts_only_for_the_share_deferred():
 
     assert result.finding.startswith("Readers deferred less often with the model")
     assert means(result.values, "deferred") == close(over_readers(table, defers))
+    shares = over_readers(table, defers)
+    left_out = f"deferred {shares['aided']:.1%} with the model and {shares['unaided']:.1%} without"
+    assert left_out in analyze(table, defer="order ihc").finding
+    assert "leaves out" not in result.finding
     answered = analyze(SCORES[~defers], threshold=0).values
     for name in ("auc", "specificity"):
         assert means(result.values, name) == close(means(answered, name))
