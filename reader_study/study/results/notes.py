@@ -23,13 +23,12 @@ def conduct_notes(study: Records) -> list[str]:
     kept_at_first = {event.replaces for event in replacements if not event.discard}
     for code, work in works.items():
         given = work.first_reads
+        fate = "were discarded" if work.discarded else "are kept"
+        fate += ", after an early look at the results" * work.discarded_unblinded
         if work.withdrawn and not work.replaced_by:
-            fate = "were discarded" if work.discarded else "are kept"
             notes.append(f"Reader {code} withdrew; their {given:,} answers {fate}.")
         elif work.discarded and code in kept_at_first:
-            notes.append(
-                f"After reader {code} was replaced, their {given:,} answers were discarded."
-            )
+            notes.append(f"After reader {code} was replaced, their {given:,} answers {fate}.")
     corrected = sum(answer.corrections > 0 for work in works.values() for answer in work.in_order)
     flags = sum(len(work.flags) for work in works.values())
     if corrected or flags:

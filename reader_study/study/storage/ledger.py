@@ -141,8 +141,10 @@ class Ledger:
 
     def _withdraw(self, person: str, discard: bool, time: float) -> None:
         self._revoke(person)
-        self.work[person].left_at = min(time, self.work[person].left_at)
-        self.work[person].discarded |= discard
+        work = self.work[person]
+        work.left_at = min(time, work.left_at)
+        if discard and not work.discarded:
+            work.discarded, work.discarded_unblinded = True, bool(self.early_looks)
 
     def _revoke(self, person: str) -> None:
         self.invitations = {key: who for key, who in self.invitations.items() if who != person}

@@ -118,6 +118,7 @@ class Work:
     flags: list[Flag] = field(default_factory=list)
     left_at: float = math.inf
     discarded: bool = False
+    discarded_unblinded: bool = False  # after an early look
     replaced_by: str = ""
 
     @property

@@ -102,7 +102,10 @@ def test_advice_that_rules_a_question_out_counts_as_its_otherwise(tmp_path):
     advice = results.questions[0].ratings.query("arm == 'aided' and repeat == 0")["advice"]
     assert sorted(advice) == sorted(["none", "mild", "severe"] * 2)
     assert results.discarded_reads == 12
-    assert "their 12 answers were discarded" in " ".join(results.notes)
+    assert "their 12 answers were discarded." in " ".join(results.notes)
+    study.withdraw("ann", discard=True)
+    notes = " ".join(study.results(early_look=True).notes)
+    assert notes.count("discarded, after an early look") == 1
 
 
 def test_slides_take_questions_and_keep_their_tracks(tmp_path):
