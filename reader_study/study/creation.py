@@ -26,6 +26,7 @@ from reader_study.study.study import Study, open_study
 from tiletrial_core.errors import InputError
 from tiletrial_core.files import PathLike, replacing
 from tiletrial_core.folders import LOCK, MARKER, mark_folder, sole_use
+from tiletrial_core.garbage import collection_paused
 from tiletrial_core.progress import note
 from tiletrial_core.settings import read_toml
 
@@ -71,7 +72,8 @@ def checked_inputs(
         source, base, values = "The protocol", base or confined_to or Path.cwd(), protocol
     else:
         source, base, values = str(protocol), Path(protocol).parent, read_toml(protocol)
-    return read_inputs(parsed(values, source), base, source, confined_to)
+    with collection_paused():
+        return read_inputs(parsed(values, source), base, source, confined_to)
 
 
 def with_media(inputs: Inputs, job: Job) -> Setup:

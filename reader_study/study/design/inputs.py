@@ -1,8 +1,9 @@
 """Turn a protocol and the tables that it names into the set-up to freeze."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -53,7 +54,7 @@ def read_inputs(protocol: Protocol, base: Path, source: str, root: Path | None) 
     declared = _check_slide_labels(int(key.borrowed[judged.index].sum()), protocol, table)
 
     # Only those who hold the case table can retrace codes salted with it.
-    salt = sha256("\n".join([str(protocol.seed), *sorted(offered["case"])]))
+    salt = sha256("\n".join([str(protocol.seed), *sorted(offered["case"].tolist())]))
     notes = [
         f"Of {len(offered):,} cases in the table, {len(offered) - len(cases):,} were unlabelled, "
         f"{len(chosen) - len(kept):,} served as practice and {len(cases) - len(chosen):,} were "
@@ -141,7 +142,8 @@ def _pictures(
     setup: Setup, chosen: pd.DataFrame, scored: pd.DataFrame, source: str
 ) -> dict[str, Originals]:
     protocol = setup.protocol
-    explanations = scored["explanation"].to_dict() if "heat_map" in protocol.aids else {}
+    named = scored["explanation"][scored["explanation"] != ""]
+    explanations = named.to_dict() if "heat_map" in protocol.aids else {}
     if "heat_map" in (protocol.show or ()) and not any(explanations.values()):
         raise InputError(
             f"{source}: 'show' asks for heat_map, and the score table names none in its "
@@ -149,7 +151,7 @@ def _pictures(
         )
     cells = chosen.reindex(columns=["case", "image", "checksum", "mpp"])
     cells["checksum"] = chosen.get("checksum", "")
-    rows = {name: rest for name, *rest in cells.itertuples(index=False)}
+    rows = {name: rest for name, *rest in cells.to_numpy(object).tolist()}
     return {
         case.code: Originals(
             name=case.name,
@@ -209,10 +211,17 @@ def _check_size(cases: pd.DataFrame, protocol: Protocol, source: str) -> None:
         raise InputError(f"{source}: 'repeats' may be at most half the cases, {len(cases) // 2}.")
 
 
+def _records(table: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    """`to_dict("records")` would fetch the cells from Arrow one by one."""
+    columns = table.columns.tolist()
+    for cells in table.to_numpy(object, na_value=None).tolist():
+        yield dict(zip(columns, cells, strict=True))
+
+
 def _cases(chosen: pd.DataFrame, key: AnswerKey, travelling: list[str], salt: str) -> list[Case]:
     prefixes = {"case": "C", "slide": "S", "patient": "P"}
     code = {
-        column: codes(prefix, chosen[column], salt)
+        column: codes(prefix, chosen[column].tolist(), salt)
         for column, prefix in prefixes.items()
         if column in chosen
     }
@@ -231,6 +240,6 @@ def _cases(chosen: pd.DataFrame, key: AnswerKey, travelling: list[str], salt: st
             | {column: row[column] for column in travelling},
             private={column: "" if row[column] is None else str(row[column]) for column in private},
         )
-        for row in chosen.to_dict("records")
+        for row in _records(chosen)
     ]
     return sorted(cases, key=lambda case: case.code)

@@ -95,7 +95,7 @@ class Setup:
         labelling = self.protocol.labelling
         return BareForm([*self.classes, *[NO_CELLS] * labelling], labelling, self.positive)
 
-    @property
+    @cached_property
     def primary_question(self) -> Question:
         return self.protocol.primary or self.form.coded[0]
 

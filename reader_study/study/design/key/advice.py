@@ -23,7 +23,7 @@ from tiletrial_core.wording import few
 
 def add_advice(key: AnswerKey, tables: Tables) -> None:
     """Each question gets the place of its advice, or False."""
-    key.advice = {name: {} for name in key.cases["case"]}
+    key.advice = {name: {} for name in key.cases["case"].tolist()}
     protocol, questions = key.protocol, []
     if protocol.assistance:
         sheet = tables.sheet(protocol.assistance)
@@ -62,7 +62,7 @@ def _with_advice(key: AnswerKey, tables: Tables, question: Question) -> Question
         )
     if not values:
         return question.changed(advice=False)
-    for name, value in zip(key.cases["case"], values, strict=True):
+    for name, value in zip(key.cases["case"].tolist(), values, strict=True):
         if value is not None:
             key.advice[name][question.name] = value
     place = stated.model_copy(update={"file": file, "column": column})

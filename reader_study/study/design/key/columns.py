@@ -89,7 +89,7 @@ def cells_for(cases: pd.DataFrame, sheet: Sheet, column: str) -> pd.DataFrame:
     key, own = _key_column(sheet, cases, column)
     names, wanted = _joined(sheet.rows[key], own)
     found = pd.DataFrame({"name": names, "cell": sheet.rows[column], "row": sheet.rows.index})
-    found = found[found["name"].isin(wanted.dropna()) & (found["cell"] != "")]
+    found = found[_among(found["name"], wanted) & (found["cell"] != "")]
     twice = found[found["name"].duplicated(keep=False)]
     is_same = twice.assign(cell=twice["cell"].map(option_key)).duplicated(["name", "cell"])
     found = found.drop(twice.index[is_same])
@@ -123,9 +123,9 @@ def values_for(
     own = replace(sheet, rows=cells.to_frame(column))
     values: dict[object, Truth | None]
     if isinstance(number := question.answer_type, Number):
-        values = dict(zip(cells.index, _numbers(own, number, factor), strict=True))
+        values = dict(zip(cells.index.tolist(), _numbers(own, number, factor), strict=True))
     elif allowed:
-        values = {row: meant[cell] for row, cell in cells.items()}
+        values = dict(zip(cells.index.tolist(), map(meant.get, cells.tolist()), strict=True))
     else:
         values = dict(own.names(column).items())
     for row in (row for row, value in values.items() if value is None):
@@ -134,7 +134,7 @@ def values_for(
             f"{column!r} is {cells[row]!r}, and the options of {question.name} are: "
             f"{', '.join(allowed)}. Correct or empty the cell, or add the option.",
         )
-    return [values.get(row) for row in found["row"]]
+    return [values.get(row) for row in found["row"].tolist()]
 
 
 def _numbers(sheet: Sheet, number: Number, factor: float | None) -> list[float]:
@@ -173,7 +173,12 @@ def _joined(given: pd.Series, wanted: pd.Series) -> tuple[pd.Series, pd.Series]:
         if all(len(set(side.values())) == len(side) for side in keys):
             break
     names, own = given.map(keys[0]).astype(str), wanted.map(keys[1]).astype(str)
-    return names, own.where(own.isin(set(keys[0].values())))
+    return names, own.where(_among(own, names))
+
+
+def _among(names: pd.Series, others: pd.Series) -> pd.Series:
+    """Over Arrow's strings, `isin` converts the others one by one."""
+    return names.astype(object).isin(others.dropna().tolist())
 
 
 @lru_cache(2 * MAX_CASES)  # Each name is spelt for every column that is read.
