@@ -4,6 +4,7 @@ Tiles are synthetic and readers simulated. The network is the `tiny` one, so tha
 those of everything around it.
 """
 
+import json
 import shutil
 import statistics
 import time
@@ -17,7 +18,7 @@ from reader_study import create_study, open_study
 from reader_study.simulated_readers import simulate_readers
 from tests.apps.web.driver import RatingPage, Server, link_for, sign_in
 from tests.classifiers.samples import write_tiles
-from tests.reader_study.study.helpers import write_tables
+from tests.reader_study.study.helpers import QUESTIONS, write_answers, write_tables
 
 RECIPE = 'extends = "default"\n[network]\nmodel = "tiny"\nsize = 32\n'
 PROTOCOL = """\
@@ -27,7 +28,10 @@ readers = ["r1", "r2", "r3", "r4", "r5", "r6"]
 washout_days = 0
 simulated = true
 """
-TILE_COUNTS, STUDY_CASES = (2000, 20_000), (800, 8000)
+ASKING = f"""{PROTOCOL}primary_question = "grade"
+questions = {json.dumps(QUESTIONS, separators=(", ", " = "))}
+"""
+TILE_COUNTS, STUDY_CASES, ASKING_CASES = (2000, 20_000), (800, 8000), (240, 2400)
 
 
 def start(scratch: Path) -> None:
@@ -89,12 +93,17 @@ def models(scratch: Path) -> None:
     side_by_side(folders, commands)
 
 
-def rated_study(scratch: Path, cases: int) -> Path:
-    """A folder with the tables, and in `study` an open study that six readers have finished."""
-    folder = scratch / f"{cases} cases"
+def rated_study(scratch: Path, cases: int, asking: bool = False) -> Path:
+    """A folder with the tables, and in `study` an open study that six readers have finished.
+
+    If it is `asking`, it has a question of each of the five types.
+    """
+    folder = scratch / f"{cases} cases{' with questions' * asking}"
     if not folder.exists():
         write_tables(folder, cases, size=64)
-        (folder / "STUDY.toml").write_text(PROTOCOL)
+        if asking:
+            write_answers(folder)
+        (folder / "STUDY.toml").write_text(ASKING if asking else PROTOCOL)
         simulate_readers(create_study(folder / "STUDY.toml", folder / "rated"))
     for name in ("study", "another"):
         shutil.rmtree(folder / name, ignore_errors=True)
@@ -113,6 +122,22 @@ def studies(scratch: Path) -> None:
         "export study -o ratings.imrmc --positive scc",
     )
     side_by_side({f"{n:,} cases": rated_study(scratch, n) for n in STUDY_CASES}, commands)
+
+
+def questions(scratch: Path) -> None:
+    amendments = ("--add-reader r7", "--replace-reader r1=r8", "--exclude-case SECRET-case-1")
+    commands = (
+        "study create STUDY.toml -o another",
+        *(f"study amend study {change} --reason timing" for change in amendments),
+        "study amend study --correct-label SECRET-case-2:ki67=5 --reason timing",
+        "study status study",
+        "study close study --yes",
+        "study export study -o answers.csv",
+        "analyze study -o report",
+        "power study --readers 8 --effect 0.05",
+    )
+    folders = {f"{n:,} cases": rated_study(scratch, n, asking=True) for n in ASKING_CASES}
+    side_by_side(folders, commands)
 
 
 def pages(scratch: Path) -> None:
@@ -151,4 +176,4 @@ def _page_times(folder: Path) -> Iterator[tuple[str, float]]:
 
 
 if __name__ == "__main__":
-    main(start, demo, slides, models, studies, pages)
+    main(start, demo, slides, models, studies, questions, pages)

@@ -16,7 +16,14 @@ from openslide import OpenSlide
 import classifiers
 import reader_study
 import wsi
-from benchmarks.commands import RECIPE, STUDY_CASES, TILE_COUNTS, rated_study, tile_set
+from benchmarks.commands import (
+    ASKING_CASES,
+    RECIPE,
+    STUDY_CASES,
+    TILE_COUNTS,
+    rated_study,
+    tile_set,
+)
 from benchmarks.harness import header, made_slide, main, row, seconds
 from tests.reader_study.simulated import Simulation
 from tests.wsi.slides import feature, write_geojson
@@ -156,5 +163,27 @@ def studies(scratch: Path) -> None:
     table(measure, STUDY_CASES, "cases")
 
 
+def questions(scratch: Path) -> None:
+    def measure(cases: int) -> Times:
+        folder = rated_study(scratch, cases, asking=True)
+        create = partial(reader_study.create_study, folder / "STUDY.toml", folder / "another")
+        yield "`create_study`", once(create)
+        study = reader_study.open_study(folder / "study")
+        first, second = (case.code for case in study.setup.counted_cases[:2])
+        for name, change in {
+            "add_reader": "r7",
+            "replace_reader": {"r1": "r8"},
+            "exclude_case": [first],
+            "correct_label": {second: {"ki67": 99}},
+        }.items():
+            yield f"`amend`, `{name}`", once(partial(study.amend, "Timing", **{name: change}))
+        study.close()
+        yield "`results`", repeated(study.results)
+        yield "`export`", once(partial(study.export, folder / "answers.csv"))
+        yield "`analyze` on the study", once(lambda: reader_study.analyze(study.folder).to_dict())
+
+    table(measure, ASKING_CASES, "cases, with five questions")
+
+
 if __name__ == "__main__":
-    main(slides, tables, models, studies)
+    main(slides, tables, models, studies, questions)
