@@ -31,9 +31,8 @@ READERS = 50
 RATINGS_TIMED = 100
 LOAD_SECONDS = 30
 KILLS = 20
-# A choice, a grade that depends on it, a number and free text, with the keys that answer them.
+# A choice, a grade that depends on it, a number and free text.
 SEVERAL = [question for question in QUESTIONS if question["type"] != "confidence"]
-KEYS = {False: "3\n4\n5", True: "2\n3\n25\tA fold"}
 
 # One stopwatch for both pages: from the click until a frame with another, loaded tile is drawn.
 STOPWATCH = """([ours, selector]) => {
@@ -57,6 +56,7 @@ STOPWATCH = """([ours, selector]) => {
     watcher.observe(root, { subtree: true, childList: true, attributeFilter: ["src"] });
   });
   const button = [...root.querySelectorAll("button")].find((b) => b.innerText.includes("Save"));
+  button.scrollIntoView({ block: "nearest" });
   const box = button.getBoundingClientRect();
   return [box.x + box.width / 2, box.y + box.height / 2];
 }"""
@@ -88,7 +88,10 @@ def make_study(scratch: Path, cases: int, readers: int, asking: bool = False) ->
 
 def time_a_rating(page: Page, ours: bool, asking: bool = False) -> float:
     if ours:
-        page.keyboard.type(KEYS[asking])
+        page.keyboard.type("2\n3\n25" if asking else "3\n4\n5")
+    if ours and asking:
+        page.keyboard.press("Tab")
+        page.keyboard.type("A fold")
     button = page.evaluate(STOPWATCH, [ours, "img.tile" if ours else "[data-testid=stMain] img"])
     # The button is held as long as a finger holds it, and let go at any phase of a frame.
     page.mouse.click(*button, delay=80 + 20 * random.random())

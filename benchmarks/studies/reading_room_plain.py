@@ -40,8 +40,8 @@ if __name__ == "__main__" and st.runtime.exists():
     study = sys.argv[1]
     st.image(tiles(study)[st.session_state.setdefault("position", 0)], output_format="PNG")
     if sys.argv[2:]:
-        st.radio("diagnosis", [*CLASSES, "order IHC"], None, key="diagnosis")
-        st.radio("grade", GRADES, None, key="grade")
+        st.radio("diagnosis", [*CLASSES, "order IHC"], None, key="diagnosis", horizontal=True)
+        st.radio("grade", GRADES, None, key="grade", horizontal=True)
         st.number_input("ki67", 0, 100, None, key="ki67")
         st.text_area("remarks", key="remarks")
     else:

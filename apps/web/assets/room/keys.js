@@ -8,6 +8,11 @@ const SIGN_MS = 1500;
 // Safari has ended the composition by the time that it reports the key.
 const COMPOSING = 229;
 
+/** After "3 " come the letters of a unit. As shortcuts, they would leave 3 cm to be saved as 3 mm. */
+function isAtAUnit({ type, value, selectionStart }) {
+  return type === "text" && /\d \D*$/.test(value.slice(0, selectionStart));
+}
+
 export function listenToKeys(room) {
   let minus = null;
 
@@ -15,6 +20,7 @@ export function listenToKeys(room) {
   function press(event, target) {
     const { key, repeat } = event;
     if (target.tagName === "TEXTAREA") return write(event, target);
+    if (/^\p{L}$/u.test(key) && isAtAUnit(target)) return false;
     if (key === "-" && room.answers?.takesMinus(target)) return false;
     const afterMinus = Boolean(minus) && performance.now() - minus.time < SIGN_MS;
     const signed = /^\d$/.test(key) && afterMinus && minus.isAlone;

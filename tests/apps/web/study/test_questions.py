@@ -210,8 +210,10 @@ def test_one_scale_for_two_classes_and_a_number_that_can_be_negative(site, visit
     room.turn_to("e", "10×")
     page.keyboard.type("50\n-1,2\n")
     expect(page.locator("#status")).to_contain_text("from -5 to 20 mm in steps of 0.5, not “-1,2”")
+    page.keyboard.type("2 cm\n")
+    expect(page.locator("#status")).to_contain_text("not “2 cm”")
     assert room.power.inner_text() == "10×"
-    press(room, "-1,5\n")
+    press(room, "-1,5 mm\n")
     first, second = values(site.margins, "bob")
     assert (first, second) == ({"sure": 49}, {"sure": 50, "margin": -1.5})
 
