@@ -10,8 +10,11 @@ from classifiers.photos.oralcam.data.priors import read_drawing
 from tests.apps.web.driver import A_WHILE_LATER, OVERFLOW, STOP_TIME, answers, link_for, values
 from tests.apps.web.other_browsers import launched
 from tests.apps.web.phone import SPOT, files_under, save_as_phones_do, storing_server, with_gum_mark
+from tests.apps.web.slides.microscope import MOUNT, PICTURE, ViewServer, check_colours, pixels_of
 from tests.apps.web.study.slide_reading import due_case, likeness, pixels, tracks
 from tests.reader_study.study.helpers import QUESTIONS, read
+from tests.wsi.pyramid.tiles import blobs, wide_profile
+from tests.wsi.slides import write_slide
 
 BROWSERS = ["firefox", "firefox-touch", "webkit"]
 WITHOUT_A_MODEL = [{key: x for key, x in each.items() if key != "advice"} for each in QUESTIONS]
@@ -33,6 +36,16 @@ def other_browser(request, program):
 @pytest.fixture(scope="module")
 def storing(executable, tmp_path_factory):
     yield from storing_server(executable, tmp_path_factory.mktemp("storing"))
+
+
+@pytest.fixture(scope="module")
+def wide_gamut(tmp_path_factory):
+    """A slide with a scanner's colour profile, and the link at which to view it."""
+    path = tmp_path_factory.mktemp("wide") / "wide.tiff"
+    write_slide(path, blobs(240, 240), iccprofile=wide_profile())
+    with ViewServer(path) as server:
+        yield path, server.coordinator_link
+        assert server.errors == ""
 
 
 def test_a_hurried_reader_gets_from_the_link_to_the_washout(site, other_browser):
@@ -156,6 +169,13 @@ def test_a_slide_is_read_without_and_with_the_model(slide_site, other_browser):
     browser.until(shows_its_slide)
     assert values(study, reader) == [[12, 34], [5, 6]]
     assert [read[0].magnification[-1] for read in tracks(study, reader)] == [20, 40]
+
+
+def test_a_slide_has_the_same_colours(other_browser, wide_gamut):
+    path, link = wide_gamut
+    other_browser.follow(link)
+    script = f"return ({MOUNT})().then(() => ({PICTURE})(['wide', [0, 0, 240, 240], 240]))"
+    check_colours(pixels_of(other_browser.driver.execute_script(script)), path)
 
 
 def test_a_self_examination(other_browser, storing, tmp_path):

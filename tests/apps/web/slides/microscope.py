@@ -1,5 +1,6 @@
 """Start `tiletrial view`, and look at the viewer as a person would: at what is on the screen."""
 
+import base64
 import io
 
 import cv2
@@ -7,6 +8,8 @@ import numpy as np
 from PIL import Image
 
 from tests.apps.web.driver import Server
+from tests.wsi.pyramid.tiles import difference, in_srgb, wide_profile
+from tests.wsi.slides import reference
 
 # Mounts a viewer as any page would, in place of the researcher's page.
 MOUNT = """async () => {
@@ -29,6 +32,12 @@ MOUNT = """async () => {
   window.put = async (...slides) => {
     viewer.show((window.tray = await viewer.prepare(await Promise.all(slides))));
   };
+}"""
+PICTURE = """async ([name, [x, y, width, height], side]) => {
+  const { picture } = await import("/assets/slides/tile-source.js");
+  const { description, url } = await slide(name);
+  const canvas = await picture(description, url, { x, y, width, height }, side);
+  return canvas.toDataURL();
 }"""
 
 
@@ -77,6 +86,19 @@ class Microscope:
         self.page.evaluate("viewer.settled()")
         png = self.page.screenshot(clip=self.page.locator(selector).bounding_box())
         return np.array(Image.open(io.BytesIO(png)).convert("RGB"))
+
+
+def pixels_of(data_url):
+    png = base64.b64decode(data_url.partition(",")[2])
+    return np.array(Image.open(io.BytesIO(png)).convert("RGB"))
+
+
+def check_colours(ours, path):
+    stored = reference(path, 0, 0, 240, 240)
+    truth = in_srgb(stored, wide_profile())
+    assert difference(truth, stored) > 5
+    assert difference(ours, truth) < 0.4
+    assert np.quantile(np.abs(ours.astype(int) - truth), 0.99) <= 2
 
 
 def changed_box(before, after):

@@ -1,29 +1,27 @@
 """Tiles on their way from the server to the screen."""
 
-import base64
-import io
 import re
 from contextlib import closing
 
 import numpy as np
 import pytest
-from PIL import Image
 from playwright.sync_api import expect
 
-from tests.apps.web.driver import http_client, new_device
-from tests.apps.web.slides.microscope import MOUNT, Microscope, ViewServer, find
-from tests.wsi.pyramid.tiles import blobs, difference, in_srgb, shows_damage, wide_profile
+from tests.apps.web.driver import http_client, join, new_device
+from tests.apps.web.slides.microscope import (
+    PICTURE,
+    Microscope,
+    ViewServer,
+    check_colours,
+    find,
+    pixels_of,
+)
+from tests.wsi.pyramid.tiles import blobs, shows_damage, wide_profile
 from tests.wsi.slides import damage, reference, tissue, write_slide
 from wsi.pyramid import copy_slide, open_pyramid
 from wsi.slide import Box
 
 REGION = Box(333, 201, 700, 500)
-PICTURE = """async ([name, [x, y, width, height], side]) => {
-  const { picture } = await import("/assets/slides/tile-source.js");
-  const { description, url } = await slide(name);
-  const canvas = await picture(description, url, { x, y, width, height }, side);
-  return canvas.toDataURL();
-}"""
 
 
 @pytest.fixture(scope="module")
@@ -53,16 +51,9 @@ def client(server):
 def scope(chromium, server):
     page, errors = new_device(chromium), []
     page.on("pageerror", lambda error: errors.append(error))
-    secret = server.coordinator_link.partition("#")[2]
-    page.request.post(f"{server.url}/join", form={"invitation": secret})
-    yield Microscope(page, server.url)
+    yield Microscope(page, join(page, server.coordinator_link))
     page.context.close()
     assert errors == []
-
-
-def pixels_of(data_url):
-    png = base64.b64decode(data_url.partition(",")[2])
-    return np.array(Image.open(io.BytesIO(png)).convert("RGB"))
 
 
 def picture(scope, name, box, side):
@@ -118,23 +109,8 @@ def test_a_region_lies_where_its_corner_says(scope, slides):
     assert np.abs(place - expected).max() <= 1
 
 
-def check_colours(ours, path):
-    stored = reference(path, 0, 0, 240, 240)
-    truth = in_srgb(stored, wide_profile())
-    assert difference(truth, stored) > 5
-    assert difference(ours, truth) < 0.4
-    assert np.quantile(np.abs(ours.astype(int) - truth), 0.99) <= 2
-
-
 def test_the_scanners_profile_is_applied_as_littlecms_would(scope, slides):
     check_colours(picture(scope, "wide", (0, 0, 240, 240), 240), slides["wide"])
-
-
-@pytest.mark.parametrize("other_browser", ["firefox", "webkit"], indirect=True)
-def test_other_browsers_show_the_same_colours(other_browser, server, slides):
-    other_browser.follow(server.coordinator_link)
-    script = f"return ({MOUNT})().then(() => ({PICTURE})(['wide', [0, 0, 240, 240], 240]))"
-    check_colours(pixels_of(other_browser.driver.execute_script(script)), slides["wide"])
 
 
 def test_a_damaged_tile_reaches_the_screen_as_damaged(scope):
