@@ -17,6 +17,8 @@ NO_VALUE = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
 TILE_SET = "tile set"
 MODEL, ENSEMBLE, SELF_EXAM_MODEL = "model", "ensemble", "self-examination model"
 SLIDE_MODEL, SLIDE_ENSEMBLE = "slide model", "ensemble of slide models"
+# In a slide model's table of tiles, the highest evidence for any of several positive classes.
+ANY_FINDING = "any finding"
 Covariance = Literal["jackknife", "delong"]
 
 NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from tiletrial_core.errors import InputError
-from tiletrial_core.names import name_key
+from tiletrial_core.names import ANY_FINDING, name_key
 from tiletrial_core.wording import few
 from wsi.overlays.options import OverlayOptions
 
@@ -38,6 +38,8 @@ def class_to_show(scored: Collection[str], options: OverlayOptions, source: Path
     wanted = options.shown_class
     if wanted in scored:
         return str(wanted)
+    if not wanted and ANY_FINDING in scored:
+        return ANY_FINDING
     if len(scored) == 1 and (not wanted or "" in scored):
         return next(iter(scored))
     missing = f"no score for {wanted!r}, but " if wanted else ""

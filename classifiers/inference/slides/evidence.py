@@ -12,7 +12,7 @@ import pandas as pd
 from classifiers.features.places import Places, SlideFacts
 from classifiers.inference.slides.heat_maps import file_names
 from tiletrial_core.files import write_bytes
-from tiletrial_core.names import SCORES_FILE
+from tiletrial_core.names import ANY_FINDING, SCORES_FILE
 from tiletrial_core.scores import SCORE
 from tiletrial_core.tables.sheets import write_csv
 from wsi.overlays import fields, heat_maps, raster
@@ -47,6 +47,8 @@ def write_evidence(
     known = {"slide": name, "slide_checksum": slide.checksum} if slide.checksum else {}
     tiles = pd.DataFrame({x: places.corners[:, 0], y: places.corners[:, 1], extent: places.extent})
     tiles[[SCORE + each for each in classes]] = evidence.astype(float).round(_DECIMALS)
+    if len(positives) > 1:
+        tiles[SCORE + ANY_FINDING] = tiles[[SCORE + each for each in positives]].max(axis=1)
     write_csv(tiles.assign(**known, seen=seen), folder / SCORES_FILE)
     write_overlays(folder, classes, evidence, places, slide, positives)
     return (folder / SCORES_FILE).relative_to(output).as_posix()

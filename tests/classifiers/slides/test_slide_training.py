@@ -253,5 +253,6 @@ def test_a_stored_slide_model_gives_stored_features_the_same_scores(tmp_path, na
     classifiers.predict(tmp_path / name, tmp_path / "features", tmp_path / "out")
 
     for table in ("slide_scores.csv", "slides/large/scores.csv"):
-        stored = probabilities(read(tmp_path / f"{name}-scores" / table))
-        assert probabilities(read(tmp_path / "out" / table)) == pytest.approx(stored, abs=1e-3)
+        stored = read(tmp_path / f"{name}-scores" / table)
+        now = read(tmp_path / "out" / table)[stored.columns]
+        pd.testing.assert_frame_equal(now, stored, atol=1e-3)
