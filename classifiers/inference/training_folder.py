@@ -13,6 +13,7 @@ from classifiers.data.splits import Split, SplitParts
 from classifiers.evaluation.referrals import patient_names
 from classifiers.inference import explanations
 from classifiers.inference.long_runs import fingerprint, write_if_any
+from classifiers.inference.prediction_folder import SLIDES_FILE
 from classifiers.inference.slides.evidence import SLIDES_FOLDER
 from classifiers.learners.learner import Learner
 from classifiers.models.training_set import TrainingSet
@@ -22,7 +23,7 @@ from tiletrial_core.cases import write_cases
 from tiletrial_core.folders import sole_use
 from tiletrial_core.names import REPORT_FILE
 from tiletrial_core.report import Block, Caution, DataTable, Finding, Shown
-from tiletrial_core.scores import write_scores
+from tiletrial_core.scores import SCORE, write_scores
 from tiletrial_core.stats.uncertainty import Interval
 from tiletrial_core.tables.sheets import Table, write_csv
 
@@ -135,8 +136,11 @@ def write_tests(
 def write_slide_tests(
     folder: Path, cases: pd.DataFrame, scores: pd.DataFrame, patients: pd.DataFrame | None
 ) -> None:
-    """If patients have several slides, also a case table in which a patient is one case."""
+    """Also the list that `view` opens and, if patients have several slides, their case table."""
     write_tests(folder, cases, scores, patients)
+    listed = scores.filter(regex=f"^(slide|slide_checksum|truth|{SCORE}.*)$")
+    sources = scores["case"].map(cases.set_index("case")["image"])
+    write_csv(listed.assign(source=sources), folder / SLIDES_FILE)
     (folder / PATIENT_CASES).unlink(missing_ok=True)
     if patients is not None and len(patients) < len(cases):
         names, truths = patient_names(cases), patients.set_index("case")["truth"]

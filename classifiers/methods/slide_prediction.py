@@ -21,6 +21,7 @@ from classifiers.inference.slides.embedded import (
 )
 from classifiers.inference.slides.evidence import write_evidence
 from classifiers.inference.slides.summary import SlideSummary
+from classifiers.learners.slides.bags import side_by_side
 from classifiers.methods.slide_results import finish_slides
 from classifiers.models.members import read_slide_members
 from classifiers.models.slides.model import SlideCard, SlideModel
@@ -43,11 +44,14 @@ def predict_slides(job: PredictionJob) -> Prediction:
         made = {(x.card.features, x.card.cutting): x.card for x in models}
         gathered = {key: _features(job, own) for key, own in made.items()}
         cohorts = [gathered[x.card.features, x.card.cutting] for x in models]
-        slides, summaries = cohorts[0].slides, []
+        slides, seen, summaries = cohorts[0].slides, _seen(models, cohorts), []
+
+        def summary(place: int) -> SlideSummary:
+            return _summary(job, models, [each.slides[place] for each in cohorts], seen[place])
+
         with progress("Scoring slides", len(slides)) as advance:
-            for place, seen in enumerate(_seen(models, cohorts)):
-                views = [cohort.slides[place] for cohort in cohorts]
-                summaries.append(_summary(job, models, views, seen))
+            for each in side_by_side(summary, range(len(slides))):
+                summaries.append(each)
                 advance(1)
         task, subgroups = card.recipe["task"], card.decisions.subgroups
         rule = SlideRule(

@@ -9,6 +9,7 @@ from apps.web.slides.options import ViewOptions
 from tiletrial_core.errors import InputError
 from tiletrial_core.files import PathLike
 from tiletrial_core.folders import folder_kind
+from tiletrial_core.names import SLIDE_ENSEMBLE, SLIDE_MODEL
 from tiletrial_core.progress import note
 from tiletrial_core.tables.parsing import WORKBOOK_SUFFIXES
 from tiletrial_core.tables.sheets import read_sheet
@@ -63,7 +64,7 @@ def collect(sources: Sequence[PathLike], options: ViewOptions) -> list[Entry]:
 
 
 def _is_prediction(path: Path) -> bool:
-    return folder_kind(path) == "prediction"
+    return folder_kind(path) in ("prediction", SLIDE_MODEL, SLIDE_ENSEMBLE)
 
 
 def _scored_in(prediction: Path) -> list[Entry]:

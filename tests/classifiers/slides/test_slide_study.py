@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 
 import classifiers
+from apps.web.slides.collection import collect
+from apps.web.slides.options import ViewOptions
 from tests.classifiers.samples import probabilities, read
 from tests.classifiers.slides.cohorts import write_biopsies
 
@@ -36,6 +38,10 @@ def test_slides_and_diagnoses_to_a_model_a_study_and_its_report(executable, tmp_
         bright = tiles[["x", "y"]][tiles["score_carcinoma"] > 0.5].to_numpy().tolist()
         assert bright == [[448, 224]] * (row.truth == "carcinoma")
         assert (row.score_carcinoma > 0.5) == (row.truth == "carcinoma")
+
+    entry = collect(["work/model"], ViewOptions())[1]
+    assert (entry.path, entry.overlay) == (tmp_path / "slides/b01.svs", Path("work/model"))
+    assert entry.figures["score_carcinoma"] > 0.5
 
     features = classifiers.embed("slides/b01.svs", "features", model="tiny").files["b01"].read()
     classifiers.predict("work/model", "slides/b01.svs", "again")
