@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from reader_study.answers import Part, Value
 from reader_study.limits import ENOUGH_CLUSTERS
@@ -250,7 +250,7 @@ class Setup:
         }
 
     @classmethod
-    def from_documents(cls, documents: dict[str, str]) -> "Setup":
+    def from_documents(cls, documents: dict[str, str]) -> Self:
         return cls(
             protocol=Protocol.model_validate_json(documents["protocol"]),
             cases=[Case.from_json(case) for case in json.loads(documents["cases"])],

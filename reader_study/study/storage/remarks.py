@@ -38,7 +38,7 @@ def of_entries(connection: sa.Connection, entries: Sequence[Entry]) -> list[str]
     mark = f'"{KEY}": '
     hashes = [json.loads(e.detail).get(KEY, "") if mark in e.detail else "" for e in entries]
     rows = database.rows_among(connection, database.remarks.c.hash, [*filter(None, hashes)])
-    found = {"": ""} | {digest: content for digest, content in rows if sha256(content) == digest}
+    found = {"": ""} | {row.hash: row.content for row in rows if sha256(row.content) == row.hash}
     for entry, digest in zip(entries, hashes, strict=True):
         if digest not in found:
             raise TamperedError(f"the remark of entry {entry.number} was edited or deleted")
