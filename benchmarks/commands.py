@@ -132,7 +132,7 @@ def questions(scratch: Path) -> None:
         "study amend study --correct-label SECRET-case-2:ki67=5 --reason timing",
         "study status study",
         "study close study --yes",
-        "study export study -o answers.csv",
+        "study export study -o answers.csv --overwrite",
         "analyze study -o report",
         "power study --readers 8 --effect 0.05",
     )

@@ -179,7 +179,7 @@ def questions(scratch: Path) -> None:
             yield f"`amend`, `{name}`", once(partial(study.amend, "Timing", **{name: change}))
         study.close()
         yield "`results`", repeated(study.results)
-        yield "`export`", once(partial(study.export, folder / "answers.csv"))
+        yield "`export`", once(partial(study.export, folder / "answers.csv", overwrite=True))
         yield "`analyze` on the study", once(lambda: reader_study.analyze(study.folder).to_dict())
 
     table(measure, ASKING_CASES, "cases, with five questions")
