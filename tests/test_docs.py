@@ -51,6 +51,8 @@ def cut_down(words):
         line += " --model tiny"
     if re.search(r"^compare|--optimizer|--recipe (?!photo |slides )", line):
         line += " --epochs 1"
+    if words[0] == "compare" and "--sheet" in words:
+        line += " --method blend"
     return shlex.split(line + (" --seeds 2" if words[0] == "compare" else ""))
 
 

@@ -42,7 +42,9 @@ def mosaics(scratch: Path) -> None:
 
     header("Lung mosaics", "Slide AUC", "Tile AUC of the overlay", "Benign slides' tiles over 0.5")
     for recipe in RECIPES:
-        model = _trained(folder / "slides-features", sheet, folder / recipe, recipe, 5).folder
+        model = _trained(
+            folder / "slides-features", sheet, folder / f"{recipe}-model", recipe, 5
+        ).folder
         output = classifiers.predict(model, files, folder / f"{recipe}-scores").folder
         scores = pd.read_csv(output / "slide_scores.csv")
         shown = pd.concat(pd.read_csv(output / x) for x in scores["overlay"])["score_carcinoma"]

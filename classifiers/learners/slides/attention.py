@@ -67,7 +67,8 @@ class GatedNetworks(keras.Model):
         hidden, *others = self.hidden * self.gain, self.hidden_bias, self.gates, self.gates_bias
         others += [self.attention, self.classifier, self.bias]
         arrays = [np.array(keras.ops.convert_to_numpy(each)) for each in (hidden, *others)]
-        return GatedAttention(*arrays, *(np.zeros_like(arrays[-1]), questions))
+        arrays += [np.zeros_like(arrays[-1]), questions]
+        return GatedAttention(*arrays)
 
 
 class AttentionLearner(SlideLearner):

@@ -37,7 +37,8 @@ class BlendLearner(SlideLearner):
     def pool(self, held: Held) -> Pooled:
         how, answers = self.recipe.blend, self.questions[:, self.dataset.labels[held.rows]]
         landmarks = _landmarks(held.sampled, how.landmarks, self.seed)
-        kinds = [_linear, *(partial(_kernel, landmarks=landmarks, gamma=x) for x in how.gammas)]
+        kinds = [partial(_linear)]
+        kinds += [partial(_kernel, landmarks=landmarks, gamma=gamma) for gamma in how.gammas]
         families = [*side_by_side(lambda kind: kind(held, sides(answers), how.ridges), kinds)]
         scores = np.concatenate([family.scores for family in families], axis=1)
         validation = np.empty(answers.T.shape)
