@@ -126,10 +126,13 @@ def accuracy(scratch: Path, checkout: str | None = None) -> None:
         done = release(code)(TILETRIAL, "train", cases, "-o", output)
         name += f" by {code}" * bool(code)
         scores = pd.read_csv(output / "test_scores.csv")
-        # The default recipe was chosen on the other half, with these images unopened.
+        # The default encoder was chosen on the other half, and its pooling on both.
         keys = scores.get("slide", scores["case"].map(lambda case: Path(case).name))
         unused = keys.map(lambda key: hashlib.sha256(key.encode()).digest()[0] % 2 == 1)
-        for title, rows in ((name, scores), (f"{name}, half not used to choose", scores[unused])):
+        for title, rows in (
+            (name, scores),
+            (f"{name}, half not used to choose the encoder", scores[unused]),
+        ):
             labels = pd.factorize(rows["truth"], sort=True)[0]
             stated = rows.filter(like="score_").to_numpy()
             right = stated.argmax(axis=1) == labels
