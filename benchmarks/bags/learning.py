@@ -6,6 +6,7 @@ features; `speed:40:2000` is a trial with 40 slides of 2,000 tiles.
 
 import io
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import redirect_stderr
 from itertools import chain
@@ -57,26 +58,24 @@ def mosaics(scratch: Path) -> None:
 
 
 def musk(scratch: Path, seeds: str = "3") -> None:
-    """Ten folds, which are the same for all models. The peer gets only the first seed's."""
+    """Ten folds for each seed, which are the same for all models. `attention` gets the first."""
     table, folder = pd.read_csv(data("features/musk1.csv"), header=None), scratch / "musk"
     bags = ((own.iloc[0, 0], own.to_numpy()[:, 2:]) for _, own in table.groupby(1))
-    sheet = write_bags(bags, folder / "features")
+    sheet, found = write_bags(bags, features := folder / "features"), defaultdict(list)
+    located = _located(sheet, features)
+    for seed in range(int(seeds)):
+        for recipe in RECIPES[: 1 if seed else 2]:
+            own = _trained(features, sheet, folder / recipe, recipe, 10, seed).metrics
+            found[f"tiletrial, {recipe}"].append((own["accuracy"].estimate, own["auc"].estimate))
+        tested = pd.read_csv(folder / "slides" / "splits.csv").filter(like="fold_") == "test"
+        splits = [(located[~rows], located["file"][rows]) for _, rows in tested.items()]
+        truth = np.concatenate([sheet["label"][rows] == "carcinoma" for _, rows in tested.items()])
+        for form, logits, _ in _peer(folder, splits):
+            found[form].append((np.mean((logits > 0) == truth), roc_auc_score(truth, logits)))
     header("musk1, ten folds", "Accuracy", "AUC", "Accuracy with each seed")
-    for recipe, count in zip(RECIPES, (int(seeds), 1), strict=True):
-        found = [
-            _trained(folder / "features", sheet, folder / f"{recipe}-{n}", recipe, 10, n).metrics
-            for n in range(count)
-        ]
-        right, aucs = ([each[name].estimate for each in found] for name in ("accuracy", "auc"))
-        each = ", ".join(f"{share:.3f}" for share in right)
-        row(f"tiletrial, {recipe}", f"{np.mean(right):.3f}", f"{np.mean(aucs):.3f}", each)
-    sheet = _located(sheet, folder / "features")
-    tested = pd.read_csv(folder / "slides-0" / "splits.csv").filter(like="fold_") == "test"
-    splits = [(sheet[~own], sheet["file"][own]) for _, own in tested.items()]
-    truth = np.concatenate([sheet["label"][own] == "carcinoma" for _, own in tested.items()])
-    for form, logits, _ in _peer(folder, splits):
-        right = f"{np.mean((logits > 0) == truth):.3f}"
-        row(form, right, _auc(truth, logits), right)
+    for name, figures in found.items():
+        each = ", ".join(f"{right:.3f}" for right, _ in figures)
+        row(name, *(f"{mean:.3f}" for mean in np.mean(figures, axis=0)), each)
 
 
 def kinds(scratch: Path, slides: str = "60", tiles: str = "1000", width: str = "128") -> None:
