@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 from classifiers.data import repeats
 from classifiers.data.duplicates import DETAIL_SIZE, THUMBNAIL_SIZE, duplicate_pairs, thumbnail
 from classifiers.data.identifiers import identifiers
-from classifiers.data.metadata import describe, encode, find_column
+from classifiers.data.metadata import describe, encode, site_columns
 from classifiers.images import quality
 from classifiers.images.photographs import photo_of
 from classifiers.images.samples import squared
@@ -139,16 +139,20 @@ def dataset_of(
     splitting: Splitting,
     unlabelled: int,
     grades: Sequence[str] = (),
+    once: bool = False,
 ) -> Dataset:
-    """Copies share a number in `picture`, and all that shows the same tissue one in `scene`."""
+    """Copies share a number in `picture`, and all that shows the same tissue one in `scene`.
+
+    With `once`, only the first of some copies is kept. Their patients are one group all the same.
+    """
     labels_of_picture = cases["label"].groupby(picture)
     conflicting = (labels_of_picture.transform("nunique") > 1).to_numpy()
-    duplicates = cases[["case", "image", "label"]].assign(picture=picture, left_out=conflicting)
+    kept = ~conflicting & ~(once & pd.Index(picture).duplicated())
+    duplicates = cases[["case", "image", "label"]].assign(picture=picture, left_out=~kept)
     duplicates = duplicates[labels_of_picture.transform("size") > 1].sort_values(
         ["picture", "case"]
     )
     column = cluster_column(cases) if splitting.by != "tile" else None
-    kept = ~conflicting
     groups = pd.factorize((_groups(cases, scene) if column else scene)[kept])[0]
     if conflicting.any():
         check_classes(name, cases["label"][kept], "Copies with conflicting labels were left out.")
@@ -258,7 +262,7 @@ def _groups(cases: pd.DataFrame, picture: np.ndarray) -> np.ndarray:
 
 def _sites(name: str, cases: pd.DataFrame, groups: np.ndarray) -> np.ndarray:
     """Two sites that share a patient, or a copy, count as one."""
-    if not (column := find_column(cases, "site")):
+    if not (column := next(iter(site_columns(cases)), None)):
         raise InputError(f"{name} has no column 'site' to split by. Add it, or split by patient.")
     if (unknown := cases["case"][cases[column].isin(NO_VALUE)]).size:
         raise InputError(f"{name} gives no site for {few(unknown, 5)}. Fill it in.")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 
 from tiletrial_core.errors import InputError
 from tiletrial_core.names import name_key
@@ -10,21 +11,27 @@ from tiletrial_core.wording import few
 _ABSENT = ("normal", "benign", "none", "no_dysplasia", "negative")
 _LADDERS = (("mild", "moderate", "severe"), ("low", "intermediate", "high"))
 _ROMAN = ("0", "i", "ii", "iii", "iv", "v")
+_SCALES = {"grade", "isup", "gleason", "cin"}
 _NUMBERED = re.compile(r"(grade|grade_group|gg|g|isup|gleason|cin|who_grade)_?(\d{1,2}|[iv]{1,3})")
 
 
-def grade_order(labels: Collection[str], stated: Sequence[str], table: str) -> tuple[str, ...]:
+def grade_order(
+    labels: Collection[str], stated: Sequence[str], table: str, column: str = "label"
+) -> tuple[str, ...]:
     """The labels from the lowest grade, or nothing if they are not known to have an order.
 
-    Bare numbers have none: they are as often codes for subtypes.
+    Bare numbers are as often codes for subtypes, so they have one only in a `column` of grades,
+    and without a gap: 9 after 3 is likelier to mean unknown.
 
     >>> grade_order(["Grade 2", "benign", "Grade 10"], (), "the sheet")
     ('benign', 'Grade 2', 'Grade 10')
     >>> grade_order(["2", "0", "1"], (), "the sheet")
     ()
+    >>> grade_order(["2", "benign", "1"], (), "the sheet", "ISUP grade")
+    ('benign', '1', '2')
     """
     if not stated:
-        return _plain_order(labels)
+        return _plain_order(labels) or _numbered(labels, column)
     spelling = {name_key(label): label for label in labels}
     keys = [name_key(grade) for grade in stated]
     if len(set(keys)) < len(keys):
@@ -50,6 +57,15 @@ def _plain_order(labels: Collection[str]) -> tuple[str, ...]:
     if len(labels) < 3 or len(absent) > 1 or not one_scale:
         return ()
     return (*absent, *sorted(steps, key=lambda label: steps[label] or ()))
+
+
+def _numbered(labels: Collection[str], column: str) -> tuple[str, ...]:
+    absent = [label for label in labels if name_key(label) in _ABSENT]
+    steps = sorted((label for label in labels if label.isdecimal()), key=int)
+    if len(labels) < 3 or len(absent) > 1 or len(absent) + len(steps) < len(labels):
+        return ()
+    gapless = all(int(upper) - int(lower) == 1 for lower, upper in pairwise(steps))
+    return (*absent, *steps) if gapless and _SCALES & {*name_key(column).split("_")} else ()
 
 
 def _step(key: str) -> tuple[str, int] | None:

@@ -19,5 +19,14 @@ def identifier(name: str) -> str:
     return " ".join(part.lstrip("0") or "0" for part in parts) or plain
 
 
+def whole_number(label: str) -> str:
+    """A label without the `.0` that pandas and R give the numbers of a column with gaps.
+
+    >>> whole_number("2.0"), whole_number("2.5"), whole_number("WHO 2.0")
+    ('2', '2.5', 'WHO 2.0')
+    """
+    return match[1] if (match := re.fullmatch(r"(\d+)[.,]0", label)) else label
+
+
 def identifiers(names: pd.Series) -> pd.Series:
     return names.map({name: identifier(name) for name in names.unique()}).astype(str)

@@ -13,6 +13,7 @@ from tiletrial_core.tables.sheets import NO_VALUE
 MAX_LEVELS = 100
 
 _FEWEST_VALUES_OF_A_NUMBER = 13
+_SITES = ("site", "hospital", "centre", "center", "institution", "lab", "laboratory")
 _NO_INPUTS = {"label", "case", "image", "source", "patient", "slide", "original_label"}
 _NO_INPUTS |= {"label_source", "slide_label", "slide_checksum", "filters"}
 
@@ -77,6 +78,12 @@ def encode(cases: pd.DataFrame, columns: Sequence[Column], table: str) -> np.nda
 def find_column(cases: pd.DataFrame, name: str) -> str | None:
     """The table's own spelling of a column's name."""
     return next((column for column in cases if name_key(column) == name_key(name)), None)
+
+
+def site_columns(cases: pd.DataFrame) -> list[str]:
+    """The columns that may say where a case is from, the likeliest first."""
+    keys = {name_key(column).removesuffix("_id"): column for column in reversed(cases.columns)}
+    return [keys[name] for name in _SITES if name in keys]
 
 
 def _cells(cases: pd.DataFrame, name: str, table: str) -> pd.Series:

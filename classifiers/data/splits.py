@@ -150,9 +150,9 @@ def _check_enough_groups(dataset: Dataset, how: Splitting) -> None:
                 dataset,
                 f"class {name!r} is in {count}, and needs one each for training, validation "
                 "and test",
-                "drop the class"
-                + f" (for regions, with `tile --rename {quote(name + '=')}`)"
-                * (dataset.noun == "image"),
+                f"drop the class (for regions, with `tile --rename {quote(name + '=')}`)"
+                if dataset.noun == "image"
+                else "leave these slides out by emptying their labels",
             )
     if (count := dataset.groups.max() + 1) < how.folds:
         raise _too_few(

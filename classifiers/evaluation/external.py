@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from classifiers.data.identifiers import identifiers
+from classifiers.data.metadata import find_column, site_columns
 from classifiers.evaluation.metrics import GRADE_TITLES, grade_metrics
 from classifiers.evaluation.reliability import calibration_figures
 from classifiers.evaluation.triage import Calls
@@ -19,8 +20,8 @@ from tiletrial_core.stats.uncertainty import Interval, Units
 
 UNLABELLED, SEEN = "No label", "The slide or its patient is in the training set"
 OTHER_LABEL, FAILED = "A label that is none of the model's classes", "Could not be scored"
+COPY = "A copy of a counted slide, or one of copies with different labels"
 
-_SITES = ("site", "hospital", "centre", "center", "institution", "lab", "laboratory")
 _AT_A_THRESHOLD = ("Sensitivity", "Specificity", "PPV", "NPV")
 
 
@@ -81,8 +82,11 @@ class Validation:
             FAILED: scores[SCORE + rule.classes[0]].isna(),
         }
         slides = "\n" + text["slide_checksum"].mask(text["slide_checksum"] == "", scores["case"])
-        patients = identifiers(text["patient"])
+        usable = slides[~np.any([*reasons.values()], axis=0)]
+        conflicting = scores["truth"][usable.index].groupby(usable).transform("nunique") > 1
+        reasons[COPY] = scores.index.isin(usable.index[usable.duplicated() | conflicting])
         left_out = np.select([*reasons.values()], [*reasons], "")
+        patients = identifiers(text["patient"])
         groups = patients.mask(patients == "", slides)
         return cls(scores.assign(**text, left_out=left_out, group=groups), rule)
 
@@ -106,8 +110,8 @@ class Validation:
     @property
     def subgroups(self) -> list[str]:
         """The columns of sites, and those that the recipe names."""
-        wanted = {*_SITES, *map(name_key, self.rule.subgroups)}
-        return [x for x in self.everything if name_key(x).removesuffix("_id") in wanted]
+        named = (find_column(self.everything, name) for name in self.rule.subgroups)
+        return [*dict.fromkeys([*site_columns(self.everything), *filter(None, named)])]
 
     def by(self, column: str) -> dict[str, "Validation"]:
         """Each subgroup's slides, under the first of its spellings."""

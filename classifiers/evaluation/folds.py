@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from classifiers.data.dataset import Dataset
-from classifiers.data.metadata import find_column
+from classifiers.data.metadata import find_column, site_columns
 from classifiers.data.splits import Split
 from classifiers.evaluation.outcomes import Outcome
 from classifiers.evaluation.referrals import LEFT_OUT, left_out, patient_names
@@ -40,7 +40,7 @@ def triage_of(
     facts = cases[["case"]].assign(group=dataset.groups, truth=cases["label"])
     if dataset.unit != "image":
         facts["patient"] = patient_names(cases)
-    for name in recipe.decisions.subgroups or ("site", *recipe.metadata):
+    for name in recipe.decisions.subgroups or (*site_columns(cases), *recipe.metadata):
         column = find_column(cases, name)
         if column and 1 < cases[column].map(name_key).nunique() <= _MAX_SUBGROUPS:
             facts[SUBGROUP + column] = one_spelling(cases[column])

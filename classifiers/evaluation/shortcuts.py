@@ -8,7 +8,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from classifiers.data.dataset import Dataset
-from classifiers.data.metadata import find_column
+from classifiers.data.metadata import site_columns
 from classifiers.evaluation.metrics import macro_auc
 from classifiers.evaluation.outcomes import Outcome, pooled_tests
 from tiletrial_core.names import name_key
@@ -55,8 +55,8 @@ def _traits(dataset: Dataset) -> Iterator[tuple[str, pd.Series]]:
     traits = dataset.traits
     if dataset.noun == "slide":
         yield "number of tiles", traits["tiles"]
-        if column := find_column(dataset.cases, "site"):
-            yield "site", dataset.cases[column].map(name_key)
+        for column in site_columns(dataset.cases):
+            yield column, dataset.cases[column].map(name_key)
         return
     pixels = traits["width"] * traits["height"]
     yield "image size", pixels

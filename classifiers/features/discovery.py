@@ -8,6 +8,7 @@ import wsi
 from tiletrial_core.errors import InputError
 from tiletrial_core.files import PathLike
 from tiletrial_core.folders import walk
+from tiletrial_core.wording import few
 from wsi.formats import container
 from wsi.matching import match
 
@@ -36,6 +37,7 @@ def find_features(sources: PathLike | Iterable[PathLike]) -> dict[str, Path]:
         inside = [file for found in walk(path) for file in found]
         if not (found := _features_among(inside) if path.is_dir() else [path]):
             raise InputError(f"{path} holds no feature files. Check the path.")
+        _refuse_several_encoders(path, found)
         files += found
     files = sorted({file.parent.resolve() / file.name for file in files})
     return dict(zip(wsi.slide_names(files), files, strict=True))
@@ -56,6 +58,18 @@ def find_grids(slides: Mapping[str, Path], source: Path) -> dict[str, Path]:
             f"{source} has no coordinate file named after these slides, such as {min(slides)}.h5."
         )
     return matched
+
+
+def _refuse_several_encoders(source: Path, files: list[Path]) -> None:
+    """Trident keeps each encoder's and scale's features of the same slides under one folder."""
+    folders = sorted({file.parent for file in files if "features_" in file.parent.name})
+    stems = [file.stem for file in files if file.parent in folders]
+    kinds = {folder.parts[-2:] for folder in folders}
+    if len(kinds) > 1 and len(set(stems)) < len(stems):
+        raise InputError(
+            f"{source} holds several sets of features of the same slides. Give one of their "
+            f"folders: {few(map(str, folders), 10)}."
+        )
 
 
 def _features_among(files: list[Path]) -> list[Path]:

@@ -15,6 +15,7 @@ STATEMENT_FILE = "features.toml"
 # Scanners of one magnification differ by less; 224 and 256 px of one scanner by more.
 _SCALE_TOLERANCE = 1.1
 _HOW_TO_STATE = f"state it in a {STATEMENT_FILE} beside the feature files"
+_HOW_TO_RETRAIN = f"train again with this in a {STATEMENT_FILE} beside the training features"
 
 
 class FeatureSpace(Settings):
@@ -64,7 +65,9 @@ def common_space(spaces: Mapping[str, FeatureSpace]) -> tuple[FeatureSpace, list
 
 def check_space(expected: FeatureSpace, found: FeatureSpace, what: str) -> list[str]:
     """Refuse features that are unlike a model's. Returns cautions on what could not be checked."""
-    _refuse_mixing(expected, found, "The model learned from", f"{what} has")
+    lacking = (found.encoder and not expected.encoder) or (found.microns and not expected.microns)
+    how = _HOW_TO_RETRAIN if lacking else _HOW_TO_STATE
+    _refuse_mixing(expected, found, "The model learned from", f"{what} has", how)
     return _cautions(expected, found)
 
 
@@ -72,15 +75,17 @@ def scales_differ(microns: Sequence[float]) -> bool:
     return bool(microns) and max(microns) > min(microns) * _SCALE_TOLERANCE
 
 
-def _refuse_mixing(one: FeatureSpace, other: FeatureSpace, first: str, second: str) -> None:
-    if cause := _difference(one, other):
+def _refuse_mixing(
+    one: FeatureSpace, other: FeatureSpace, first: str, second: str, how: str = _HOW_TO_STATE
+) -> None:
+    if cause := _difference(one, other, how):
         raise InputError(
             f"{first} {one.describe()}, but {second} {other.describe()}. {cause} Otherwise, embed "
             "all slides with one encoder at one scale."
         )
 
 
-def _difference(one: FeatureSpace, other: FeatureSpace) -> str:
+def _difference(one: FeatureSpace, other: FeatureSpace, how: str) -> str:
     if one.digest and other.digest:
         same = one.digest == other.digest
     else:
@@ -92,9 +97,9 @@ def _difference(one: FeatureSpace, other: FeatureSpace) -> str:
     if scales_differ(sides):
         return "Their scales differ: check that these are the right files."
     if bool(one.encoder) != bool(other.encoder):
-        return f'If the encoder is the same, {_HOW_TO_STATE}: encoder = "NAME".'
+        return f'If the encoder is the same, {how}: encoder = "NAME".'
     if len(sides) == 1:
-        return f"If the scale is the same, {_HOW_TO_STATE}: microns = {sides[0]:.4g}."
+        return f"If the scale is the same, {how}: microns = {sides[0]:.4g}."
     return ""
 
 

@@ -6,6 +6,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from classifiers.data.identifiers import whole_number
 from tiletrial_core.names import name_key
 from tiletrial_core.scores import KEY, SCORE
 
@@ -30,8 +31,9 @@ def score_rows(
 ) -> pd.DataFrame:
     """One row for each case. A label that is none of the classes is kept, but is no `truth`."""
     labels = cases.get("label", pd.Series("", cases.index))
-    spelling = {name_key(name): name for name in classes}
-    truth = labels.map({label: spelling.get(name_key(label), "") for label in labels.unique()})
+    spelling = {name_key(spell(x)): x for spell in (whole_number, str) for x in classes}
+    keys = {label: (name_key(label), name_key(whole_number(label))) for label in labels.unique()}
+    truth = labels.map({x: spelling.get(a) or spelling.get(b, "") for x, (a, b) in keys.items()})
     rows = pd.DataFrame(
         {"reader": reader, "arm": ARM, "case": cases["case"], "kind": "model", "truth": truth}
     )

@@ -15,6 +15,7 @@ from classifiers.inference.prediction_folder import (
     Prediction,
     PredictionJob,
 )
+from classifiers.inference.slides.diagnoses import rows_without_slides
 from classifiers.inference.slides.evidence import SLIDES_FOLDER
 from classifiers.inference.slides.summary import SlideSummary, slide_score_table, summary_table
 from classifiers.networks.engines import Precision
@@ -39,6 +40,9 @@ def finish_slides(
         precision = next((each for each in get_args(Precision) if each in used), precision)
     if job.options.sheet is not None and not any(labels):
         notes = [*notes, "There is no validation report, since the sheet gives no 'label'."]
+    elif job.options.sheet is not None:
+        slides = {each.identity["slide"]: Path(each.identity["source"]) for each in summaries}
+        notes = [*rows_without_slides(job.options.sheet, slides), *notes]
     write_csv(summary_table(summaries), job.output / SLIDES_FILE)
     scores = slide_score_table(rule, summaries, labels)
     write_scores(scores, job.output / SLIDE_SCORES_FILE)

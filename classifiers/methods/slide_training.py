@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 import numpy as np
 import pandas as pd
 
+from classifiers.data.metadata import site_columns
 from classifiers.data.splits import Split, plan_splits
 from classifiers.evaluation.folds import FOLDS_FILE, check_decisions, triage_of
 from classifiers.evaluation.outcomes import Outcome, pooled_tests
@@ -172,7 +173,7 @@ def _publish(
     report = slide_report(job, dataset, card, splits, outcomes, triage, scores, warnings)
     write_slide_tests(folder, dataset.cases.iloc[rows], scores, triage.test_patients(scores))
     parts = {split.name: each.parts(split) for split, each in zip(splits, outcomes, strict=True)}
-    job.write_splits(dataset, ["label", "patient", "site"], parts)
+    job.write_splits(dataset, ["label", "patient", *site_columns(dataset.cases)], parts)
     write_csv(dataset.duplicates, folder / "duplicates.csv")
     write_csv(triage.folds, folder / FOLDS_FILE)
     write_report(report, folder)

@@ -81,7 +81,11 @@ def sample_cautions(dataset: Dataset, outcomes: list[Outcome]) -> list[str]:
         more = "" if len(tested) == len(dataset.labels) else " With --folds, every case is tested."
         units = counted(groups, dataset.unit)
         found.append(f"The test cases come from only {units}, so the figures are uncertain.{more}")
-    if left_out := dataset.duplicates["left_out"].sum():
+    copies = dataset.duplicates
+    conflicting = copies.groupby("picture")["left_out"].transform("all")
+    if surplus := (copies["left_out"] & ~conflicting).sum():
+        found.append(f"Copies of other {dataset.noun}s left out: {surplus:,}; see duplicates.csv.")
+    if left_out := conflicting.sum():
         found.append(
             f"{left_out:,} {dataset.noun}s were left out because copies of one picture have "
             "different labels; duplicates.csv lists them."

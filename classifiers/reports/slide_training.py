@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from classifiers.data.dataset import Dataset
+from classifiers.data.metadata import site_columns
 from classifiers.data.splits import Split
 from classifiers.evaluation.outcomes import Outcome, pooled_tests
 from classifiers.evaluation.performance import Performance
@@ -49,7 +50,8 @@ def slide_cautions(
     found += [*slides.cautions, *sample_cautions(dataset, outcomes)]
     if shortcuts := [each for each in find_shortcuts(dataset, outcomes) if each.predicts]:
         traits = ", ".join(f"{each.trait} (AUC {each.alone.estimate:.2f})" for each in shortcuts)
-        by_site = recipe.split.by != "site" and any(each.trait == "site" for each in shortcuts)
+        site = site_columns(dataset.cases)[:1]
+        by_site = recipe.split.by != "site" and any(each.trait in site for each in shortcuts)
         found.append(
             f"Shortcut: the label can be predicted from {traits} alone, so these figures may not "
             "hold for other slides." + " Test on other sites with --split-by site." * by_site

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from classifiers.evaluation.external import (
+    COPY,
     FAILED,
     OTHER_LABEL,
     SEEN,
@@ -89,8 +90,8 @@ def _finding(found: Validation, targets: list[Target]) -> str:
 
 def _cautions(found: Validation, targets: list[Target]) -> Iterator[str]:
     everything, rows = found.everything, found.rows
-    seen, failed, other = (
-        everything[everything["left_out"] == x] for x in (SEEN, FAILED, OTHER_LABEL)
+    seen, failed, other, copies = (
+        everything[everything["left_out"] == x] for x in (SEEN, FAILED, OTHER_LABEL, COPY)
     )
     if len(seen):
         yield (
@@ -106,6 +107,11 @@ def _cautions(found: Validation, targets: list[Target]) -> Iterator[str]:
         yield (
             f"Left out for a label that the model does not know ({few(other['label'].unique())}): "
             f"{counted(len(other), 'slide')}. Its classes are {', '.join(found.rule.classes)}."
+        )
+    if len(copies):
+        yield (
+            f"Left out as copies: {counted(len(copies), 'slide')} ({few(copies['case'])}). A slide "
+            "counts once, and not at all if its copies have different labels."
         )
     if not targets:
         return

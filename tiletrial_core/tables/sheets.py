@@ -20,6 +20,8 @@ from tiletrial_core.tables.parsing import WORKBOOK_SUFFIXES, delimited_grid, wor
 
 Table: TypeAlias = PathLike | pd.DataFrame
 
+_ORIGIN = "tiletrial_sheet"
+
 
 class NoHeaderError(InputError):
     """The first row holds values."""
@@ -59,6 +61,12 @@ class Sheet:
             empty = self.rows[column] == ""
             if empty.any():
                 raise self.error(empty.idxmax(), f"{column!r} is empty. Fill it in.")
+
+    def revised(self, rows: pd.DataFrame) -> Table:
+        """Changed rows to be read again, of which messages still name this file and its rows."""
+        table = rows.copy(deep=False)
+        table.attrs = {_ORIGIN: self.name} if rows.index.is_unique else {}
+        return table
 
     def names(self, column: str) -> pd.Series:
         """A column with one spelling for each name, and NaN where a cell has no value."""
@@ -115,7 +123,9 @@ def read_sheet(
     """
     aliases = aliases or {}
     if isinstance(source, pd.DataFrame):
-        sheet = Sheet(_frame_as_text(source), "the table", Path.cwd())
+        sheet = Sheet(_frame_as_text(source), source.attrs.get(_ORIGIN, "the table"), Path.cwd())
+        if _ORIGIN in source.attrs:
+            sheet.rows.index = source.index
         return _below_header(sheet, [str(column) for column in source.columns], known, aliases)
     path, names = Path(source), {*known, *aliases}
     if path.suffix.lower() in WORKBOOK_SUFFIXES:

@@ -1,6 +1,7 @@
 """Slides or feature files as one cohort of features, with what the sheet says of each slide."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -29,6 +30,8 @@ from tiletrial_core.files import PathLike
 from tiletrial_core.progress import note, progress
 from tiletrial_core.wording import few, first_few
 from wsi.sheet import SheetRow, read_slide_sheet
+
+_TCGA_PATIENT = re.compile(r"TCGA-\w\w-\w{4}(?=-)")
 
 
 @dataclass(frozen=True)
@@ -117,8 +120,16 @@ def gather_features(
     options: CuttingOptions,
     workers: int | None = None,
     scheduler: str | None = None,
+    only_labelled: bool = False,
 ) -> FeatureCohort:
-    """Use feature files where they are, or embed those slides that the store lacks."""
+    """Use feature files where they are, or embed those slides that the store lacks.
+
+    With `only_labelled`, the others are listed, but not read.
+    """
+
+    def wanted(slides: dict[str, Path], rows: dict[str, SheetRow]) -> dict[str, Path]:
+        return {name: x for name, x in slides.items() if not only_labelled or rows[name].label}
+
     paths = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
     are_features = {holds_features(path) for path in paths}
     if len(are_features) > 1:
@@ -130,7 +141,8 @@ def gather_features(
                 "--max-ink, or give the slides."
             )
         files = find_features(paths)
-        return _cohort(files, _rows(options, files, True), _opened(files))
+        rows = _rows(options, files, True)
+        return _cohort(files, rows, _opened(wanted(files, rows)))
     found = wsi.find_slides(paths)
     if embedder is None:
         raise InputError(
@@ -139,7 +151,9 @@ def gather_features(
         )
     slides = dict(zip(wsi.slide_names(found), found, strict=True))
     rows, embedder, store = _rows(options, slides, False), embedder.identified(), store_folder()
-    done = embed_slides(slides, rows, embedder, options, InStore(store), workers, scheduler)
+    done = embed_slides(
+        wanted(slides, rows), rows, embedder, options, InStore(store), workers, scheduler
+    )
     for name, file in done.files.items():  # The store knows a slide by its first name.
         tiling = replace(file.tiling, slide=file.slide._replace(path=str(slides[name])))
         done.files[name] = replace(file, tiling=tiling)
@@ -156,6 +170,10 @@ def _rows(options: CuttingOptions, slides: Mapping[str, Path], made: bool) -> di
         note("The sheet names no patients, so each of its cases stands for one, as in CLAM.")
         for row in rows.values():
             row.columns["patient"] = row.columns["slide_case"]
+    elif "patient" not in columns and rows and all(map(_TCGA_PATIENT.match, rows)):
+        note("The sheet names no patients, so they are taken from the slides' TCGA barcodes.")
+        for name, row in rows.items():
+            row.columns["patient"] = _TCGA_PATIENT.findall(name)[0]
     return rows
 
 
@@ -174,6 +192,8 @@ def _opened(files: Mapping[str, Path]) -> Embedded:
 def _cohort(
     sources: Mapping[str, Path], rows: Mapping[str, SheetRow], done: Embedded
 ) -> FeatureCohort:
+    if not done.files and not done.failures:
+        raise InputError("The sheet gives none of these slides a label. Fill in their labels.")
     if not done.files:
         raise InputError(f"No slide could be used:{first_few([*done.failures.values()], 5)}")
     space, cautions = common_space({name: file.space for name, file in done.files.items()})

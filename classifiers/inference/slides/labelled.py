@@ -13,7 +13,7 @@ from classifiers.features.discovery import holds_features
 from classifiers.features.files import FeatureFile
 from classifiers.features.options import CuttingOptions
 from classifiers.features.spaces import FeatureSpace, encoder_key
-from classifiers.inference.slides.diagnoses import Diagnoses, read_diagnoses
+from classifiers.inference.slides.diagnoses import Diagnoses, read_diagnoses, rows_without_slides
 from classifiers.inference.slides.embedded import (
     EmbeddedSlide,
     FeatureCohort,
@@ -77,7 +77,7 @@ def load_slides(
     _order(pd.DataFrame({"case": diagnoses.labels, "label": diagnoses.labels}), diagnoses, recipe)
     options = CuttingOptions(mpp=given.mpp, slide_mpp=given.slide_mpp, sheet=diagnoses.sheet)
     embedder = embedder_of(recipe.network)
-    cohort = gather_features(source, embedder, options, workers, scheduler)
+    cohort = gather_features(source, embedder, options, workers, scheduler, only_labelled=True)
     if are_features:
         _check_encoder(recipe.network, cohort.space)
     slides = [slide for slide in cohort.slides if slide.row.label]
@@ -89,10 +89,20 @@ def load_slides(
     unlabelled, grades = len(cohort.slides) - len(slides), _order(cases, diagnoses, recipe)
     copies = pd.factorize(content)[0]
     dataset = dataset_of(
-        diagnoses.name, cases, hashes, traits, copies, copies, recipe.split, unlabelled, grades
+        diagnoses.name,
+        cases,
+        hashes,
+        traits,
+        copies,
+        copies,
+        recipe.split,
+        unlabelled,
+        grades,
+        once=True,
     )
     file_of = dict(zip(cases["case"], files, strict=True))
-    cautions = [*cohort.cautions, *_cautions(dataset, diagnoses)]
+    absent = rows_without_slides(given.sheet, {x.name: x.source for x in cohort.slides})
+    cautions = [*absent, *cohort.cautions, *_cautions(dataset, diagnoses)]
     cutting = _cutting(recipe, cohort, files[0].tiling.size)
     kept = [file_of[case] for case in dataset.cases["case"]]
     return LabelledSlides(dataset, kept, cohort.space, cutting, cautions)
@@ -131,7 +141,7 @@ def _order(cases: pd.DataFrame, diagnoses: Diagnoses, recipe: Recipe) -> tuple[s
     labels = with_task_labels(cases[cases["label"] != ""], recipe.task, diagnoses.name)["label"]
     check_classes(diagnoses.name, labels, _FILL_IN, MAX_SLIDE_CLASSES)
     # A sheet may list more slides than there are, so this is asked of it and then of them.
-    return grade_order(labels.unique(), recipe.grades, diagnoses.name)
+    return grade_order(labels.unique(), recipe.grades, diagnoses.name, diagnoses.column)
 
 
 def _files(slides: list[EmbeddedSlide]) -> list[FeatureFile]:
@@ -156,7 +166,7 @@ def _cases(slides: list[EmbeddedSlide], given: FitOptions) -> pd.DataFrame:
     table = table.drop(columns="slide_label", errors="ignore").fillna("")
     table = table.rename(columns=lambda x: f"slide_{x}" if name_key(x) in _RESERVED else x)
     if given.slide_mpp or any(slide.row.mpp for slide in slides):  # For a study's scale bar.
-        table["slide_mpp"] = [x.file and x.file.slide.mpp for x in slides]
+        table["slide_mpp"] = [(x.file and x.file.slide.mpp) or x.row.mpp for x in slides]
     images = _slides_in(given.slides, slides) if given.slides else table.get("source")
     first = {"case": table["slide"], "image": images, "label": [x.row.label for x in slides]}
     return pd.DataFrame(first).join(table.drop(columns="source", errors="ignore"))

@@ -86,6 +86,18 @@ def test_figures_are_those_of_the_new_labelled_slides_at_the_frozen_threshold(tm
         assert "&lt;b&gt;North" in page
 
 
+def test_a_slide_counts_once_and_not_if_its_copies_disagree(tmp_path):
+    summaries, _, _ = simulated(BINARY.classes, 8)
+    for summary, content in zip(summaries, "aabbcdef", strict=True):
+        summary.identity["slide_checksum"] = content
+    rule = SlideRule("m", ["0", "1"], ["1"], {}, True)
+
+    result = finished(tmp_path, rule, summaries, ["0", "0", "0", "1", "0.0", "1.0", "1", "1"])
+
+    assert result.tables["slides counted"]["Number"].tolist() == [2, 3, 3]
+    assert "Left out as copies: 3 slides (001, 002" in result.summary()
+
+
 def test_more_slides_of_the_same_patients_do_not_narrow_intervals(tmp_path):
     summaries, labels, _ = simulated(BINARY.classes)
     again = [

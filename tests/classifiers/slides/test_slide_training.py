@@ -139,7 +139,7 @@ def test_a_sheet_of_patients_labels_their_slides(learned, cohort, tmp_path):
     assert any("its patient's label" in caution for caution in result.cautions)
 
 
-def test_copies_stay_together(cohort, tmp_path):
+def test_a_copy_counts_once_and_joins_its_patients(cohort, tmp_path):
     shutil.copytree(cohort.folder, tmp_path / "in")
     shutil.copy(tmp_path / "in/s00-0.h5", tmp_path / "in/s02-0.h5")
 
@@ -147,6 +147,8 @@ def test_copies_stay_together(cohort, tmp_path):
 
     groups = read(result.folder / "splits.csv").set_index("case")["group"]
     assert groups["s00-1"] == groups["s02-1"] != groups["s04-1"]
+    assert set(cohort.sheet["slide"]) - set(result.scores["case"]) == {"s02-0"}
+    assert "Copies of other slides left out: 1; see duplicates.csv." in result.cautions
 
 
 @pytest.mark.parametrize(
