@@ -77,7 +77,8 @@ def test_a_downsample_of_2_000506_is_2(slides):
 
 
 def test_icc_conversion_is_recorded_for_each_slide(slides, tmp_path):
-    wsi.tile([slides / TCGA, slides / CMU], tmp_path, icc=True, per_slide=1, workers=1)
+    both = [slides / TCGA, slides / CMU]
+    wsi.tile(both, tmp_path, icc=True, per_slide=1, workers=1, mixed_scales=True)
     assert [row["colour"] for row in cases(tmp_path)] == ["as scanned", "srgb"]
 
 
