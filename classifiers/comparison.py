@@ -18,6 +18,7 @@ from classifiers.evaluation.slide_outcomes import evaluate_slides
 from classifiers.inference.long_runs import fingerprint, quietly
 from classifiers.inference.slides.labelled import LabelledSlides, load_slides
 from classifiers.learners.learner import Learner
+from classifiers.learners.lineage import require_new_tests
 from classifiers.learners.pretrained import starting_encoder, weights_digest
 from classifiers.learners.slides.bags import Bags
 from classifiers.methods import METHODS, chosen_recipe
@@ -118,6 +119,8 @@ def compare(
     else:
         dataset = load_dataset(cases, base.split, task=base.task, photographs=bool(base.photo))
     splits = [each for each in plan_splits(dataset, base.split, given.seed) if len(each.test)]
+    for network in {variant.network for variant in variants.values()}:
+        require_new_tests(network, dataset, splits)
     runs = _runs(variants, dataset, slides, splits, given.seed, Path(output).resolve() / "runs")
     with sole_use(output, KIND, VERSION) as folder:
         pending = [run for run in runs if not Outcome.saved(run.work, run.split)]

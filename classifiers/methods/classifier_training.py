@@ -26,7 +26,8 @@ from classifiers.inference.training_folder import (
     write_tests,
 )
 from classifiers.learners.learner import Fit, Learner
-from classifiers.learners.pretrained import parent_card, starting_encoder
+from classifiers.learners.lineage import require_new_tests, with_inherited
+from classifiers.learners.pretrained import starting_encoder
 from classifiers.models.card import Card, Scale
 from classifiers.models.model import CARD_FILE, KIND, VERSION, Model
 from classifiers.models.training_set import TrainingSet
@@ -48,6 +49,7 @@ def train_classifier(job: TrainingJob) -> TrainingResult:
     dataset = load_dataset(job.cases, recipe.split, task=recipe.task, photographs=photographs)
     check_decisions(dataset, recipe)
     scale, splits = Scale.of(dataset), plan_splits(dataset, recipe.split, seed)
+    require_new_tests(recipe.network, dataset, splits)
     encoder = starting_encoder(recipe.network, seed)
     hashes = {"data": dataset.digest(recipe.metadata), "starting_weights": weights_digest(encoder)}
     with job.claimed(KIND, VERSION, hashes, explain) as work:
@@ -91,11 +93,7 @@ def _explain(learner: Learner, fit: Fit, split: Split) -> None:
 def _training_set(learner: Learner, split: Split) -> TrainingSet:
     """A split's training set, joined with that of any trained model that it started from."""
     own = TrainingSet.of(learner.dataset.cases, learner.dataset.hashes, split.development)
-    network = learner.recipe.network
-    for model in filter(None, (network.model, network.fallback)):
-        if parent := parent_card(network.model_copy(update={"model": model})):
-            own |= parent.trained_on
-    return own
+    return with_inherited(own, learner.recipe.network)
 
 
 def _card(

@@ -25,7 +25,7 @@ from classifiers.inference.training_folder import (
     seen_in_tests,
     write_slide_tests,
 )
-from classifiers.learners.pretrained import parent_card
+from classifiers.learners.lineage import require_new_tests, with_inherited
 from classifiers.learners.slides.learner import SlideLearner
 from classifiers.methods import METHODS
 from classifiers.models.model import CARD_FILE
@@ -46,6 +46,8 @@ def train_slides(job: TrainingJob) -> TrainingResult:
     dataset = slides.dataset
     check_decisions(dataset, recipe)
     splits = plan_splits(dataset, recipe.split, seed)
+    if slides.cutting:
+        require_new_tests(slides.cutting.network, dataset, splits)
     with job.claimed(KIND, VERSION, dataset.digest()) as work:
         bags = slides.bags(recipe, work.with_name("samples"))
         bags.prepare()
@@ -89,8 +91,7 @@ def _training_set(slides: LabelledSlides, split: Split) -> TrainingSet:
     own = TrainingSet.of(
         cases.assign(source=cases["image"]), slides.dataset.hashes, split.development
     )
-    parent = slides.cutting and parent_card(slides.cutting.network)
-    return own | parent.trained_on if parent else own
+    return with_inherited(own, slides.cutting.network) if slides.cutting else own
 
 
 def _card(

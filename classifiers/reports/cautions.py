@@ -9,7 +9,6 @@ from classifiers.data.dataset import Dataset
 from classifiers.evaluation.metrics import macro_auc
 from classifiers.evaluation.outcomes import Outcome, pooled_tests
 from classifiers.evaluation.shortcuts import find_shortcuts
-from classifiers.learners.pretrained import parent_card
 from classifiers.models.card import SCALE_TOLERANCE
 from classifiers.models.familiarity import beyond_chance, unfamiliar_share
 from classifiers.recipes.recipe import Recipe
@@ -51,12 +50,6 @@ def cautions(dataset: Dataset, recipe: Recipe, outcomes: list[Outcome]) -> list[
     unfamiliar = int(sum(outcome.unfamiliar.sum() for outcome in outcomes))
     if beyond_chance(unfamiliar, len(tested)):
         found.append(unfamiliar_share(unfamiliar, len(tested)))
-    parent = parent_card(recipe.network)
-    if parent and (seen := parent.trained_on.seen(dataset.cases, dataset.hashes)[tested].sum()):
-        found.append(
-            f"The model that training started from was trained on the patients or slides of "
-            f"{seen:,} test cases, so these figures are optimistic."
-        )
     found += sample_cautions(dataset, outcomes)
     if (microns := dataset.microns).max() > SCALE_TOLERANCE * microns.min():
         found.append(

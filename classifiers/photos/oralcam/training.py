@@ -11,6 +11,7 @@ from classifiers.inference.training_folder import (
     seen_in_tests,
     write_tests,
 )
+from classifiers.learners.lineage import require_new_tests
 from classifiers.learners.pretrained import starting_encoder, weights_digest
 from classifiers.models.model import CARD_FILE
 from classifiers.photos.oralcam.annotations.matching import Problem, listed
@@ -48,6 +49,7 @@ def train_examiner(job: TrainingJob) -> TrainingResult:
     if problems := examples.annotations.problems if examples.annotations else []:
         note(f"Problems in the annotations, all listed in {PROBLEMS_FILE}:{listed(problems)}")
     splits, split_words = plan(examples, recipe.split, seed)
+    require_new_tests(recipe.network, examples.dataset, splits)
     encoder = starting_encoder(recipe.network, seed)
     start = starting_backbone(encoder, recipe.oralcam.channels, seed)
     hashes = {"data": examples.digest(), "starting_weights": weights_digest(encoder)}

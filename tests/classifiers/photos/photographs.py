@@ -45,9 +45,9 @@ def phone_file(pixels, kind="JPEG", orientation=1, **options):
     return content.getvalue()
 
 
-def write_photographs(folder, patients=18, labels=("benign", "malignant")):
+def write_photographs(folder, patients=18, labels=("benign", "malignant"), seed=0):
     """Two photographs of each patient. Those with the last label have a red spot."""
-    random, rows = np.random.default_rng(0), []
+    random, rows = np.random.default_rng(seed), []
     for number in range(2 * patients):
         patient = number // 2
         label = labels[patient % len(labels)]

@@ -17,7 +17,14 @@ from classifiers.photos.consultation import PhotoModel
 from classifiers.photos.lesions import learner
 from classifiers.photos.patient_report import report_files
 from reader_study.study import create_study
-from tests.classifiers.photos.photographs import RED, SECRET, SMALL, mouth, phone_file
+from tests.classifiers.photos.photographs import (
+    RED,
+    SECRET,
+    SMALL,
+    mouth,
+    phone_file,
+    write_photographs,
+)
 from tests.classifiers.samples import probabilities, read, write_slide
 from tiletrial_core.cases import read_cases
 from tiletrial_core.errors import InputError
@@ -215,12 +222,23 @@ def test_the_lesion_network_trains_and_joins_an_ensemble(photo_cases, tmp_path):
     assert PhotoModel(both.folder).members.thresholds["malignant"].patient > 0.5
 
 
+@pytest.mark.parametrize("call", [classifiers.train, classifiers.compare])
+def test_no_model_is_tested_on_patients_that_its_parent_has_met(
+    call, photo_model, photo_cases, tmp_path
+):
+    recipe = shortened("photo-triage").changed(network={"model": str(photo_model.folder)})
+
+    with pytest.raises(InputError, match=r"was trained on .* test cases, such as 'c\d+'"):
+        call(photo_cases, tmp_path / "out", recipe)
+
+
 def test_triage_learns_from_metadata_and_inherits_what_its_parent_saw(
     photo_model, photo_cases, tmp_path
 ):
     # The label follows the lesion type, and not the pictures.
-    cases = read_cases(photo_cases)
+    cases = read_cases(write_photographs(tmp_path, seed=1))
     kinds = cases["patient"].astype(int) // 2 % 4
+    cases["patient"] = "new " + cases["patient"]
     cases["label"] = np.array(["Normal", "benign", "mimic", "OSCC"])[kinds]
     cases["Lesion type"] = np.array(["none", "mass", "ulcer", "ulcer"])[kinds]
     recipe = shortened("photo-triage", epochs=8, learning_rate=0.01)
@@ -230,8 +248,9 @@ def test_triage_learns_from_metadata_and_inherits_what_its_parent_saw(
     )
     assert result.classes == ("not suspicious", "suspicious")
     assert result.metrics["auc"].estimate == 1
-    assert result.scores["seen"].all()
-    assert any("started from was trained on" in caution for caution in result.cautions)
+    assert not result.scores["seen"].any()
+    earlier = read_cases(photo_cases).assign(lesion_type="mass", label="")
+    assert read(classifiers.predict(result.folder, earlier, tmp_path / "e").scores)["seen"].all()
 
     again = read(classifiers.predict(result.folder, cases, tmp_path / "p").scores).set_index("case")
     tested = again.loc[result.scores["case"]]

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from classifiers.learners.learner import Curve
+from classifiers.learners.lineage import with_inherited
 from classifiers.models.familiarity import Familiarity, reference_rows
 from classifiers.models.training_set import TrainingSet
 from classifiers.photos.oralcam.data.examples import Examples
@@ -89,6 +90,7 @@ def evaluate(fitter: Fitter, start: Backbone, hashes: dict[str, str]) -> Outcome
     backbone, heads, curve = fitter.first_stage(start)
     fused_heads, prior_curve = fitter.second_stage(backbone, heads, coding)
     development, cases = split.development, examples.dataset.cases
+    met = TrainingSet.of(cases, examples.dataset.hashes, development)
     card = Card(
         name=f"oralcam-{Path(recipe.network.model).name}",
         boxed=examples.boxed,
@@ -102,7 +104,7 @@ def evaluate(fitter: Fitter, start: Backbone, hashes: dict[str, str]) -> Outcome
         recipe=recipe.model_dump(mode="json"),
         seed=fitter.seed,
         hashes=hashes,
-        trained_on=TrainingSet.of(cases, examples.dataset.hashes, development),
+        trained_on=with_inherited(met, recipe.network),
     )
     examiner = Examiner(card, backbone, heads, fused_heads)
     alone, with_priors = _readings(examiner, examples, split.validation)
