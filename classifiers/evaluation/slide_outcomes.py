@@ -8,10 +8,9 @@ from classifiers.data.splits import Split
 from classifiers.evaluation.outcomes import Outcome
 from classifiers.learners.slides.bags import side_by_side
 from classifiers.learners.slides.learner import SlideLearner
+from classifiers.models.familiarity import MOSTLY
 from classifiers.models.slides.classifier import SlideClassifier
 from tiletrial_core.progress import progress
-
-_MOSTLY = 0.5
 
 
 def evaluate_slides(
@@ -35,4 +34,4 @@ def evaluate_slides(
         for _ in side_by_side(score, range(len(split.test))):
             advance(1)
     rows = split.development
-    return classifier, Outcome(rows, validation, split.test, test, curve, shares > _MOSTLY, shares)
+    return classifier, Outcome(rows, validation, split.test, test, curve, shares > MOSTLY, shares)

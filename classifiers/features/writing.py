@@ -10,21 +10,7 @@ import numpy as np
 from classifiers.features.layouts import MPP_AT_1X, VERSION, VERSION_NAME
 from classifiers.features.places import Places, SlideFacts
 from classifiers.features.spaces import FeatureSpace
-from tiletrial_core.files import PathLike, replacing
-
-_NO_SLIDE = SlideFacts()
-
-
-def write_features(
-    path: PathLike,
-    features: np.ndarray,
-    space: FeatureSpace,
-    places: Places | None = None,
-    slide: SlideFacts = _NO_SLIDE,
-) -> None:
-    """Write features that are in memory, a row for each tile."""
-    with new_file(Path(path), len(features), space, places, slide) as file:
-        fill(file, [features])
+from tiletrial_core.files import replacing
 
 
 @contextmanager

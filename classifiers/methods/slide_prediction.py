@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import cast, get_args
 
 import numpy as np
 import pandas as pd
@@ -25,7 +24,6 @@ from classifiers.learners.slides.bags import side_by_side
 from classifiers.methods.slide_results import finish_slides
 from classifiers.models.members import read_slide_members
 from classifiers.models.slides.model import SlideCard, SlideModel
-from classifiers.networks.engines import Precision
 from tiletrial_core.errors import InputError
 from tiletrial_core.progress import progress
 
@@ -59,9 +57,7 @@ def predict_slides(job: PredictionJob) -> Prediction:
         )
         notes = [*dict.fromkeys(caution for cohort in cohorts for caution in cohort.cautions)]
         labels = [slide.row.label for slide in slides]
-        stated = (x.precision for x in summaries if x.precision in get_args(Precision))
-        precision = cast(Precision, next(stated, "float32"))
-        return finish_slides(job, rule, summaries, labels, precision, notes)
+        return finish_slides(job, rule, summaries, labels, "float32", notes)
 
 
 def _features(job: PredictionJob, card: SlideCard) -> FeatureCohort:

@@ -15,6 +15,8 @@ from tiletrial_core.stats.uncertainty import ALPHA
 
 # On real images of new patients. The aim leaves room for the error of a learned limit.
 FALSE_ALARMS, MOST_FALSE_ALARMS = 0.01, 0.03
+# A slide is unfamiliar if more than this share of its tiles are.
+MOSTLY = 0.5
 
 _NEIGHBOURS, _MOST_FROM_A_PART = 5, 512
 # In standard deviations. On a log scale, two equal images would be infinitely close.

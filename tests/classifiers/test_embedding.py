@@ -14,7 +14,9 @@ from classifiers.features.slides.encoding import Encoding, encode_slide
 from classifiers.features.slides.planning import SlideOrder, key_slide
 from classifiers.features.store import SLIDES
 from classifiers.inference.slides.embedded import embedder_of, gather_features
+from classifiers.inference.slides.labelled import load_slides
 from classifiers.networks.engines import Engine
+from classifiers.options import FitOptions
 from classifiers.training import train
 from tests.classifiers.features import foreign
 from tests.classifiers.samples import FROZEN, SIZE, write_slide
@@ -88,6 +90,17 @@ def test_training_keeps_features_in_the_store_and_embed_finds_them(run, cluster,
     cohort = gather_features("in", TINY, CuttingOptions(mpp=1, float32=True), scheduler=cluster)
     assert {slide.file.path.parent for slide in cohort.slides} == {tmp_path / "store" / SLIDES}
     assert run().encoded == 0
+
+
+def test_a_tile_models_features_are_learned_only_with_its_record_of_patients(run, frozen):
+    given = FitOptions(sheet=pd.DataFrame({"slide": [*"ab"], "label": ["normal", "scc"]}))
+    run()
+
+    with pytest.raises(InputError, match="Give its folder as --model"):
+        load_slides("out", SMALL, given)
+    slides = load_slides("out", SMALL.with_model(str(frozen.folder)), given)
+
+    assert slides.cutting.network.model == str(frozen.folder)
 
 
 def test_a_slide_model_embeds_at_its_own_scale(run, cluster, tmp_path):

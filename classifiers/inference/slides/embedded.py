@@ -31,6 +31,9 @@ from tiletrial_core.progress import note, progress
 from tiletrial_core.wording import few, first_few
 from wsi.sheet import SheetRow, read_slide_sheet
 
+# Ends the name of an encoder that is a tile model, and so has met patients.
+TRAINED = " (trained)"
+
 _TCGA_PATIENT = re.compile(r"TCGA-\w\w-\w{4}(?=-)")
 
 
@@ -76,7 +79,7 @@ def embedder_of(network: Network, seed: int = 0, model: PathLike | None = None) 
     network = network.model_copy(update={"model": str(model or network.model)})
     if card := parent_card(network):
         load = partial(_trained, Path(network.model).resolve())
-        return Embedder(card.name, load, card.views, card.scale.tile_size, card.scale.mpp)
+        return Embedder(card.name + TRAINED, load, card.views, card.scale.tile_size, card.scale.mpp)
     stages = "published" if model else network.stages
     if stages == "published" or (stages == "auto" and _states_a_scale(network.model)):
         return published_embedder(network.model)

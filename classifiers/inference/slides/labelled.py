@@ -15,11 +15,13 @@ from classifiers.features.options import CuttingOptions
 from classifiers.features.spaces import FeatureSpace, encoder_key
 from classifiers.inference.slides.diagnoses import Diagnoses, read_diagnoses, rows_without_slides
 from classifiers.inference.slides.embedded import (
+    TRAINED,
     EmbeddedSlide,
     FeatureCohort,
     embedder_of,
     gather_features,
 )
+from classifiers.learners.pretrained import parent_card
 from classifiers.learners.slides.bags import Bags
 from classifiers.models.slides.model import Cutting
 from classifiers.networks.declared import declared
@@ -114,6 +116,13 @@ def _check_encoder(network: Network, space: FeatureSpace) -> None:
         raise InputError(
             f"These features were made by {space.encoder}, not {named.name}. Leave out --model, "
             "or give the slides."
+        )
+    if space.encoder.endswith(TRAINED) and not (
+        parent_card(network) and embedder_of(network).identified().digest == space.digest
+    ):
+        raise InputError(
+            f"These features were made by a tile model, {space.encoder}. Give its folder as "
+            "--model, so that the patients it learned from are marked as seen."
         )
 
 

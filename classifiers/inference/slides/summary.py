@@ -9,13 +9,13 @@ import pandas as pd
 from classifiers.evaluation.external import SlideRule
 from classifiers.inference.score_rows import score_rows
 from classifiers.models.card import Card
+from classifiers.models.familiarity import MOSTLY
 from classifiers.recipes.tasks import with_task_labels
 
 # A slide's label is no truth for its tiles, so it too travels under another name.
 OWN_COLUMNS = ("case", "label", "slide", "source", "slide_checksum", "x", "y", "extent", "mpp")
 # One tile would follow any artefact, and with more a focus of one or two tiles would be lost.
 TOP_TILES = 2
-_MOSTLY = 0.5
 
 
 @dataclass
@@ -40,7 +40,7 @@ class SlideSummary:
 
     @property
     def unfamiliar(self) -> bool | None:
-        return None if self.unfamiliar_share is None else self.unfamiliar_share > _MOSTLY
+        return None if self.unfamiliar_share is None else self.unfamiliar_share > MOSTLY
 
     def describe(self, probabilities: np.ndarray, card: Card, positives: Sequence[str]) -> None:
         """Add the slide's scores and each class's share of the tiles, mean and maximum."""

@@ -9,7 +9,7 @@ from classifiers.features.files import open_features
 from classifiers.features.options import CuttingOptions
 from classifiers.features.places import Places, SlideFacts
 from classifiers.features.spaces import FeatureSpace, check_space, common_space
-from classifiers.features.writing import write_features
+from classifiers.features.writing import fill, new_file
 from classifiers.inference.slides.embedded import gather_features
 from tests.classifiers.features import foreign
 from tests.classifiers.features.foreign import CORNERS, FEATURES
@@ -21,7 +21,8 @@ UNI = FeatureSpace(width=8, encoder="uni", digest="abc", microns=128)
 
 def ours(path):
     slide = SlideFacts("a.svs", "123", 0.25, (4000, 3000))
-    write_features(path, FEATURES, UNI, Places(CORNERS, 512), slide)
+    with new_file(path, len(FEATURES), UNI, Places(CORNERS, 512), slide) as file:
+        fill(file, [FEATURES])
     return path
 
 
