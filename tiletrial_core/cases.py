@@ -101,6 +101,11 @@ def is_made_up(rows: pd.DataFrame, words: Collection[str] = ("synthetic", "simul
     return any(str(cell).lower() in YES for name in marks for cell in rows[name].unique())
 
 
+def has_patient_label(cases: pd.DataFrame) -> pd.Series:
+    """For each case, whether it is one of several slides that share their patient's diagnosis."""
+    return cases.get("label_source", pd.Series("", cases.index)) == "patient"
+
+
 def has_slide_label(cases: pd.DataFrame) -> pd.Series:
     """For each case, whether it is a tile whose label is only its slide's diagnosis."""
     if "label_source" in cases:

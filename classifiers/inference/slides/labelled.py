@@ -85,6 +85,9 @@ def load_slides(
     slides = [slide for slide in cohort.slides if slide.row.label]
     files = _files(slides)
     cases = with_task_labels(_cases(slides, given), recipe.task, diagnoses.name)
+    if diagnoses.of_patients and "patient" in cases:  # A study must not take these for truths.
+        shared = cases["patient"].duplicated(keep=False) & (cases["patient"] != "")
+        cases["label_source"] = shared.map({True: "patient", False: ""})
     hashes = np.array([file.digest() for file in files], "S16")
     content = cases["slide_checksum"].mask(cases["slide_checksum"] == "", hashes.astype(str))
     traits = pd.DataFrame({"tiles": [file.tiles for file in files], "problems": ""})

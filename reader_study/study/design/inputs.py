@@ -20,7 +20,7 @@ from reader_study.study.media.case_table import SlideCase, SlideRow, read_case_t
 from reader_study.study.media.confinement import confine
 from reader_study.study.media.pictures import Originals
 from reader_study.study.storage.chain import sha256
-from tiletrial_core.cases import is_made_up
+from tiletrial_core.cases import has_patient_label, is_made_up
 from tiletrial_core.errors import InputError
 from tiletrial_core.names import CASES_FILE
 from tiletrial_core.wording import counted
@@ -52,6 +52,7 @@ def read_inputs(protocol: Protocol, base: Path, source: str, root: Path | None) 
     # In labelling, the table's labels serve only as feedback in practice.
     judged = chosen[chosen["_practice"]] if protocol.labelling else chosen
     declared = _check_slide_labels(int(key.borrowed[judged.index].sum()), protocol, table)
+    declared = declared or _check_patient_labels(judged, protocol, table)
 
     # Only those who hold the case table can retrace codes salted with it.
     salt = sha256("\n".join([str(protocol.seed), *sorted(offered["case"].tolist())]))
@@ -197,6 +198,24 @@ def _check_slide_labels(count: int, protocol: Protocol, table: Path) -> str:
         )
     return (
         f"The truth of {tiles} is the diagnosis of the slide. That the slides are uniform is the "
+        "protocol's declaration, not a check."
+    )
+
+
+def _check_patient_labels(cases: pd.DataFrame, protocol: Protocol, table: Path) -> str:
+    """Refuse slides whose truth is only their patient's diagnosis, or say that it was declared."""
+    if not (count := int(has_patient_label(cases).sum())):
+        return ""
+    slides = counted(count, "slide")
+    if not protocol.uniform_slides:
+        raise InputError(
+            f"{table}: the label of {slides} is only the diagnosis of the patient, whose other "
+            "slides may be the ones that show it. Use test_patient_cases.csv and "
+            "test_patient_scores.csv, in which a case is a patient's tray. If every slide does "
+            "show the diagnosis, add to the protocol: uniform_slides = true"
+        )
+    return (
+        f"The truth of {slides} is the diagnosis of the patient. That each shows it is the "
         "protocol's declaration, not a check."
     )
 

@@ -13,6 +13,7 @@ from reader_study.study.media.recognition import any_slide
 from reader_study.study.media.settings import MediaSettings
 from tiletrial_core.cases import (
     absolute_paths,
+    has_patient_label,
     has_slide_label,
     read_case_rows,
     refuse_doubled_cases,
@@ -219,7 +220,8 @@ def _without_diagnosis_marks(cases: pd.DataFrame, rows: pd.DataFrame) -> pd.Data
     for column in rows.columns.intersection(["x", "region"]):
         is_region |= rows[column].astype(str).fillna("") != ""
     doubtful = (has_slide_label(rows) & is_region).groupby(rows["case"]).any()
-    return cases.assign(label_source=doubtful.map({True: "slide", False: ""}))
+    source = doubtful.map({True: "slide", False: ""})
+    return cases.assign(label_source=source.mask(has_patient_label(cases), "patient"))
 
 
 def _clusters(rows: pd.DataFrame) -> pd.Series:

@@ -247,6 +247,13 @@ def test_another_tools_features_make_studies_of_grades_and_of_patients(tmp_path,
         create_study("s.toml", name)
         assert len([*Path(name, "images").glob("*-heat-map.png")]) == count
 
+    patients = sheet.drop(columns="slide").drop_duplicates()
+    train("in", "model", patients, grades=[*GRADES], slides="slides")
+    create_study("s.toml", "trays")
+    Path("s.toml").write_text(Path("s.toml").read_text().replace("test_patient", "test"))
+    with pytest.raises(InputError, match="label of 3 slides is only the diagnosis of the patient"):
+        create_study("s.toml", "single")
+
 
 @pytest.mark.parametrize("name", ["blend", "attention", "ensemble"])
 def test_a_stored_slide_model_gives_stored_features_the_same_scores(tmp_path, name):
