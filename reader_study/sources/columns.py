@@ -137,7 +137,7 @@ def by_question(
         )
     chosen = dict.fromkeys(choose(x, list(others), "column", sheet.name) for x in names)
     own = {name: {others[name]: ANSWER} | _beside(name, others) for name in chosen}
-    parts = {}
+    parts: dict[str, Sheet] = {}
     for name, roles in own.items():
         foreign = {column for each in own.values() for column in each} | set(roles.values())
         if parts:

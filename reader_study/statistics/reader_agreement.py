@@ -30,7 +30,7 @@ def agreement(answers: Floats, units: Units, scale: Scale) -> Statistic:
 
 def agreeing_readers(read: Flags) -> Flags:
     """By arm and reader: those who read in all arms or, if few did, each arm's own."""
-    present = read.any(axis=2)
+    present = np.asarray(read.any(axis=2))
     common = present.all(axis=0)
     return present & common if common.sum() >= max(present.sum(axis=1).min() / 2, 2) else present
 

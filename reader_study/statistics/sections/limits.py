@@ -103,7 +103,7 @@ def _limits(
         mean=centre.estimate,
         sd=sd,
         limits=[lower, upper],
-        mean_ci=mean and _span(mean.low, mean.high),
+        mean_ci=_span(mean.low, mean.high) if mean else None,
         limit_cis=[
             _span(lower - hypot(below, outward), lower + hypot(above, inward)),
             _span(upper - hypot(below, inward), upper + hypot(above, outward)),

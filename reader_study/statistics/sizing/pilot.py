@@ -75,7 +75,8 @@ def from_pilot(
         # Only r2 − r3 counts, and a measured one less a stated one would mean nothing.
         unknown = sorted({*unknown, "r2", "r3"}) if unknown != ["r1"] else unknown
         crossed = [_with_stated(each, unknown, correlations) for each in crossed]
-    parts = (_split(*each, panel) for each in zip(*map(_case_parts, crossed), strict=True))
+    by_part = zip(*map(_case_parts, crossed), strict=True)
+    parts = (_split(of_units, of_cases, panel) for of_units, of_cases in by_part)
     pair = _split(pairs[0].cases, pairs[1].cases, panel)
     variances = Variances(max(interaction - own, 0), next(parts), next(parts), pairs[0].true, pair)
     effect = float((statistic.value[1] - statistic.value[0]).mean())
