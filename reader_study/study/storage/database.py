@@ -89,9 +89,15 @@ class UnwritableError(StorageError):
 
 @contextmanager
 def transaction(engine: sa.Engine) -> Iterator[sa.Connection]:
+    with explaining(engine), engine.begin() as connection:
+        yield connection
+
+
+@contextmanager
+def explaining(engine: sa.Engine) -> Iterator[None]:
+    """Turn the driver's errors into ours, which say what to do."""
     try:
-        with engine.begin() as connection:
-            yield connection
+        yield
     except (sa.exc.DBAPIError, sqlite3.DatabaseError) as error:
         original = getattr(error, "orig", error)
         cause = str(original).splitlines()[0]

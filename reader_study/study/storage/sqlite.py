@@ -34,9 +34,10 @@ def engine(path: Path) -> sa.Engine:
 
 def new_engine(path: Path) -> sa.Engine:
     """For an empty file, which gets a random stamp that tells it from the study's other copies."""
-    with closing(sqlite3.connect(path)) as connection:
+    made = engine(path)
+    with database.explaining(made), closing(sqlite3.connect(path)) as connection:
         connection.execute(f"PRAGMA user_version = {1 + secrets.randbelow(2**31 - 1)}")
-    return engine(path)
+    return made
 
 
 def open_records(folder: Path) -> tuple[sa.Engine, Callable[[], bool]]:

@@ -13,6 +13,7 @@ import sqlalchemy as sa
 
 from reader_study.study import open_study, relocate_study, verify_study
 from reader_study.study.storage.database import StorageError
+from reader_study.study.storage.sqlite import new_engine
 from tests.reader_study.study.helpers import make_study, read, read_only_copy, scores
 from tiletrial_core.errors import InputError
 
@@ -41,6 +42,11 @@ def test_a_second_machine_is_refused_until_the_first_has_let_go(tmp_path, monkey
     study.trail.engine.dispose()
 
     assert done(study.folder) == done(tmp_path / "as a crash leaves it") == 3
+
+
+def test_a_database_that_cannot_be_started_gets_a_message(tmp_path):
+    with pytest.raises(StorageError, match="its disk has room"):
+        new_engine(tmp_path / "gone" / "study.sqlite")
 
 
 @pytest.mark.parametrize("restore", [unzip, shutil.unpack_archive])
