@@ -71,7 +71,7 @@ def test_the_demo_outlives_ctrl_c_and_lets_a_visitor_read(installed, chromium, t
             room.rate([20, 80])
         assert terminal.press_ctrl_c() == 0, terminal.printed
 
-    ours = r"\d/6 |\w[\w (),-]*: [\d,]+ of [\d,]+$|Finished \d of 2|Report |Read |See |Stop "
+    ours = r"\d/6 |\w[\w (),-]*: [\d,]+ of [\d,]+$|Finished \d of 2|Using |Report |Read |See |Stop "
     assert [line for line in terminal.printed.splitlines() if not re.match(ours, line)] == []
     assert tracer.outside_calls() == []
 

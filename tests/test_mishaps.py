@@ -24,6 +24,7 @@ WRITERS = {
     "tile slides -o out --size 32": "out/cases.csv",
     "embed slides -o out --model model": "out/a.h5",
     "train tiles -o out --recipe recipe.toml": "out/report.html",
+    "train cohort -o out --sheet cohort.csv --folds 2": "out/report.html",
     "compare tiles -o out --recipe recipe.toml --seeds 2": "out/report.html",
     ORALCAM: "out/model.json",
     "ensemble model twin -o out": "out/ensemble.json",
@@ -53,6 +54,8 @@ READERS = {
     "ratings.csv": "analyze ratings.csv -o out",
     "book.xlsx": "analyze book.xlsx -o out",
     "marks/boxes.json": ORALCAM,
+    "cohort.csv": "train cohort -o out --sheet cohort.csv",
+    "slide-model/weights.safetensors": "predict slide-model cohort -o out",
     "twin/folds.csv": "ensemble model twin -o out",
 }
 
