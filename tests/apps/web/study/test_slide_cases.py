@@ -9,6 +9,7 @@ import wsi
 from reader_study.study import create_study
 from tests.apps.web.driver import (
     A_WHILE_LATER,
+    FRAMES,
     OVERFLOW,
     STOP_TIME,
     TABLET,
@@ -270,12 +271,15 @@ def test_a_tray_is_labelled_once_and_its_track_names_each_slide(visit, tmp_path)
     study = create_study(slide_protocol(tmp_path, design="labelling"), tmp_path / "study")
     with Server(study.folder):
         room = SlidePage(visit(study, "ann"))
+        expect(room.root).to_have_attribute("data-state", "reading")
+        room.photograph()  # A view counts from its first frame.
         room.page.evaluate(STOP_TIME)
         room.page.evaluate(A_WHILE_LATER)
         room.page.keyboard.type("2")
         for key in ("PageDown", "Shift+ArrowDown"):
             room.page.keyboard.press(key)
         expect(room.button("<b>p53")).to_have_attribute("aria-pressed", "true")
+        room.page.evaluate(FRAMES)
         room.page.evaluate(A_WHILE_LATER)
         press(room, "\n")
         assert (room.state, room.stage.is_visible()) == ("finished", False)
