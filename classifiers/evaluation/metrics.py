@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from tiletrial_core.report import printed
-from tiletrial_core.stats.decisions import decide, decision_metrics
+from tiletrial_core.stats.decisions import decide, decision_metrics, weighted_kappa
 from tiletrial_core.stats.roc import class_aucs
-from tiletrial_core.stats.uncertainty import Interval, Statistic, Units, divide
+from tiletrial_core.stats.uncertainty import Interval, Statistic, Units
 
 # What we call each headline figure, and its key in `all_metrics`.
 HEADLINE = {
@@ -41,18 +41,12 @@ def all_metrics(
 def grade_metrics(true: np.ndarray, given: np.ndarray, units: Units) -> dict[str, Interval]:
     """How near the given grades are to the true ones, by the keys of `GRADE_TITLES`."""
     gaps = 1.0 * np.abs(true - given)
-    parts = np.ones(len(true)), true, given, true**2 + given**2, gaps**2
+    parts = np.ones(len(true)), given, true, given**2 + true**2, given * true
     return {
-        "weighted_kappa": units.of_sums(_kappa, *parts).interval().within(-1, 1),
+        "weighted_kappa": units.of_sums(weighted_kappa, *parts).interval().within(-1, 1),
         "within_one": units.mean(1.0 * (gaps <= 1)).interval().bounded(),
         "absolute_error": units.mean(gaps).interval().within(0, np.inf),
     }
-
-
-def _kappa(
-    count: np.ndarray, true: np.ndarray, given: np.ndarray, squares: np.ndarray, gaps: np.ndarray
-) -> np.ndarray:
-    return 1 - divide(gaps, squares - 2 * divide(true * given, count))
 
 
 def macro_auc(labels: np.ndarray, probabilities: np.ndarray) -> float:

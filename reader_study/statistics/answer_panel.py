@@ -11,7 +11,8 @@ from reader_study.statistics.endpoints import Endpoint, answer_endpoints
 from reader_study.statistics.panel import Panel
 from reader_study.statistics.reader_agreement import agreement
 from tiletrial_core.scores import Scores
-from tiletrial_core.stats.uncertainty import Flags, Floats, Integers, Statistic, divide
+from tiletrial_core.stats.decisions import weighted_kappa
+from tiletrial_core.stats.uncertainty import Flags, Floats, Integers, Statistic
 
 ANSWER = "answer"
 
@@ -117,7 +118,9 @@ class AnswerPanel(Panel):
         error = answers - self.truth
         if name == "weighted_kappa":
             given, true = np.where(read, answers, 0), read * self.truth
-            return units.of_sums(_kappa, read, given, true, given**2 + true**2, given * true)
+            return units.of_sums(
+                weighted_kappa, read, given, true, given**2 + true**2, given * true
+            )
         if name in ("absolute_error", "bias"):
             return replace(units.mean(error if name == "bias" else np.abs(error)), proportion=False)
         if name in ("sensitivity", "specificity"):
@@ -131,8 +134,3 @@ class AnswerPanel(Panel):
         counts = tests[name]() if name in tests else self.right
         assert counts is not None
         return units.ratio(units.sums(read & counts), units.sums(read))
-
-
-def _kappa(count: Floats, given: Floats, true: Floats, squares: Floats, products: Floats) -> Floats:
-    """Cohen's kappa with quadratic weights: squared gaps against those of unrelated grades."""
-    return 1 - divide(count * (squares - 2 * products), count * squares - 2 * given * true)

@@ -84,3 +84,13 @@ def calibration(confidence: ArrayLike, correct: ArrayLike, bins: int = 10) -> Ca
     mean, accuracy = (np.bincount(bin_of, part)[filled] / count for part in (stated, came_true))
     error = float(np.average(np.abs(mean - accuracy), weights=count))
     return Calibration(mean, accuracy, count, error)
+
+
+def weighted_kappa(
+    count: Floats, given: Floats, true: Floats, squares: Floats, products: Floats
+) -> Floats:
+    """Cohen's kappa with quadratic weights: squared gaps against those of unrelated grades.
+
+    It takes sums over cases; `squares` is that of both grades' squares.
+    """
+    return 1 - divide(count * (squares - 2 * products), count * squares - 2 * given * true)
