@@ -33,7 +33,7 @@ from classifiers.models.model import CARD_FILE, KIND, VERSION, Model
 from classifiers.models.training_set import TrainingSet
 from classifiers.networks.encoders import weights_digest
 from classifiers.networks.engines import Engine
-from classifiers.reports.cautions import cautions
+from classifiers.reports.cautions import cautions, unknown_seen
 from classifiers.reports.images import image_blocks
 from classifiers.reports.training import training_report
 from classifiers.reports.triage import triage_blocks
@@ -149,11 +149,7 @@ def _publish(
     tested = Performance.of(dataset.labels[rows], probabilities, card.classes, dataset.groups[rows])
     warnings = cautions(dataset, recipe, outcomes)
     scores = _test_scores(learner, card, splits, outcomes, explain)
-    if unknown := scores["seen"].isna().sum():
-        warnings.append(
-            f"Without every patient's name, 'seen' is unknown for {unknown:,} test cases. A study "
-            "of them has to declare model_never_met_these_patients."
-        )
+    warnings += unknown_seen(scores)
     shortcuts = find_shortcuts(dataset, outcomes)
     called = dict(zip(rows, probabilities.argmax(axis=1), strict=True))
     sections = [

@@ -62,11 +62,6 @@ def slide_cautions(
 def _for_a_study(dataset: Dataset, scores: pd.DataFrame) -> Iterator[str]:
     if (strange := scores["case"][scores["unfamiliar"]]).size:
         yield f"Mostly unlike the slides that their fold learned from: {few(strange, 5)}."
-    if seen := scores["seen"].sum():
-        yield (
-            f"The model that serves as the encoder was trained on the patients or slides of "
-            f"{seen:,} test slides, so these figures are optimistic."
-        )
     yield from unknown_seen(scores)
     if bare := (scores["overlay"] == "").sum():
         yield f"Slides with no overlay, since their features have no coordinates: {bare:,}."
